@@ -1,0 +1,1 @@
+//! Workers, processes and the collective operations between them.

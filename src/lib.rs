@@ -1,0 +1,8 @@
+//! Label every page of a crawl, or every point of a graph, from a handful of labels.
+#![allow(dead_code)]
+
+mod cluster;
+mod error;
+mod read;
+
+pub use error::{Error, ErrorKind, Result};
