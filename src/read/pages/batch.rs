@@ -1,0 +1,73 @@
+//! Records that one thread has cut from a file, and is about to interpret.
+
+use std::io::{self, ErrorKind};
+use std::ops::Range;
+
+/// What a file holds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Format {
+    Warc,
+    Json,
+    Html,
+    Text,
+}
+
+/// What cutting the next record from a file gave.
+#[derive(Debug, PartialEq)]
+pub(super) enum Cut {
+    /// A record, whose bytes were appended: `header` bytes of header, then the block or, if it is too large, its start.
+    Record {
+        header: usize,
+        is_too_large: bool,
+    },
+    /// A record that is no capture, with the reason for the summary.
+    Skipped(&'static str),
+    Damaged(&'static str),
+    Truncated,
+    End,
+}
+
+impl Cut {
+    /// Tells a fault of the file's content from a failure to read it.
+    pub fn from_fault(fault: io::Error) -> io::Result<Self> {
+        match fault.kind() {
+            ErrorKind::UnexpectedEof => Ok(Self::Truncated),
+            ErrorKind::InvalidData => Ok(Self::Damaged("the compressed data is corrupt")),
+            _ => Err(fault),
+        }
+    }
+}
+
+/// A file that is being cut into records.
+pub(super) trait Cutter: Send {
+    /// Bytes that were appended for anything but a record are the caller's to remove.
+    fn cut(&mut self, bytes: &mut Vec<u8>) -> io::Result<Cut>;
+
+    /// The byte offset or line of the last cut.
+    fn position(&self) -> u64;
+}
+
+pub(super) struct Record {
+    pub header: Range<usize>,
+    pub block: Range<usize>,
+    pub is_too_large: bool,
+    pub position: u64,
+    pub order: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Batch {
+    pub bytes: Vec<u8>,
+    pub records: Vec<Record>,
+}
+
+impl Batch {
+    /// Small enough to stay in a core's cache, and large enough that threads seldom meet.
+    pub const BYTES: usize = 256 << 10;
+
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.bytes.shrink_to(4 * Self::BYTES);
+        self.records.clear();
+    }
+}

@@ -1,0 +1,267 @@
+//! HTML to the words and links that a reader of the page sees, in one pass and without a tree.
+
+mod elements;
+mod entities;
+mod scope;
+mod selector;
+mod tokens;
+
+pub(super) use selector::Selectors;
+pub(super) use tokens::{Token, Tokens};
+
+use super::Page;
+use super::limits::{CAPTION_BYTES, TooLarge};
+use super::links::{Links, Place};
+use super::words;
+use elements::{Name, Role, role};
+use entities::Entities;
+use scope::Scope;
+
+/// Reads pages one after another, with the same buffers.
+#[derive(Default)]
+pub(super) struct HtmlReader {
+    entities: Entities,
+    links: Links,
+    /// Text that is not yet split, since its last word may go on after an inline tag.
+    pending: String,
+    buffer: String,
+    /// Whether some page had no match for `keep`, and was read whole.
+    pub missed_keep: bool,
+}
+
+impl HtmlReader {
+    /// Fills an empty `page`, with about `most` bytes at most.
+    pub fn read(
+        &mut self,
+        html: &str,
+        place: Place,
+        selectors: &Selectors,
+        page: &mut Page,
+        most: usize,
+    ) -> Result<(), TooLarge> {
+        let keeps = selectors.keep != 0;
+        let scope = (keeps || selectors.drop != 0).then(|| Scope::new(selectors, keeps));
+        if self.pass(html, scope, page, most).is_some_and(|scope| keeps && !scope.kept_any) {
+            self.missed_keep = true;
+            page.title.clear();
+            self.pass(html, Some(Scope::new(selectors, false)), page, most);
+        }
+        self.links.write(place, &mut page.links, most)
+    }
+
+    fn pass<'a>(&mut self, html: &str, scope: Option<Scope<'a>>, page: &mut Page, most: usize) -> Option<Scope<'a>> {
+        self.links.clear();
+        let mut pass = Pass {
+            reader: self,
+            page,
+            most,
+            is_read: scope.as_ref().is_none_or(Scope::is_read),
+            is_xhtml: html.trim_ascii_start().starts_with("<?xml"),
+            heading_room: 0,
+            has_title: false,
+            lacks_title_end: false,
+            templates: 0,
+            drawings: 0,
+        };
+        pass.run(Tokens::new(html), scope)
+    }
+}
+
+/// The state of reading one page.
+struct Pass<'a> {
+    reader: &'a mut HtmlReader,
+    page: &'a mut Page,
+    most: usize,
+    /// Whether the selectors let the text here through.
+    is_read: bool,
+    is_xhtml: bool,
+    /// How many more bytes the open `h1` may add to the title.
+    heading_room: usize,
+    has_title: bool,
+    lacks_title_end: bool,
+    /// How many `template` and `svg` elements are open.
+    templates: usize,
+    drawings: usize,
+}
+
+impl Pass<'_> {
+    fn run<'s>(&mut self, mut tokens: Tokens, mut scope: Option<Scope<'s>>) -> Option<Scope<'s>> {
+        while let Some(token) = tokens.next() {
+            if let Some(scope) = &mut scope {
+                self.follow(&token, &tokens, scope);
+            }
+            match token {
+                Token::Text(text) => self.text(text),
+                Token::Start(name) => self.start(name, &mut tokens),
+                Token::End(name) => self.end(role(Name::new(name).bytes())),
+            }
+        }
+        self.end_block();
+        scope
+    }
+
+    fn follow(&mut self, token: &Token, tokens: &Tokens, scope: &mut Scope) {
+        scope.advance();
+        match token {
+            Token::Start(name) => scope.start(Name::new(name), tokens, self.is_xml() || *name == "svg"),
+            Token::End(name) => scope.end(Name::new(name)),
+            Token::Text(_) => {}
+        }
+        if self.is_read != scope.is_read() {
+            self.end_words();
+            self.is_read = !self.is_read;
+        }
+    }
+
+    /// Whether `/>` ends an element here.
+    fn is_xml(&self) -> bool {
+        self.is_xhtml || self.drawings > 0
+    }
+
+    fn is_shown(&self) -> bool {
+        self.is_read && self.templates == 0
+    }
+
+    fn text(&mut self, text: &str) {
+        if self.is_shown() {
+            self.reader.entities.push_text(text, &mut self.reader.pending);
+        }
+    }
+
+    fn start(&mut self, name: &str, tokens: &mut Tokens) {
+        let role = role(Name::new(name).bytes());
+        match role {
+            Role::Inline => {}
+            Role::Title | Role::Unseen | Role::Verbatim if tokens.self_closing && self.is_xml() => {}
+            Role::Unseen => drop(tokens.raw_text(name).unwrap_or_else(|| tokens.rest())),
+            Role::Title => self.title(tokens),
+            Role::Verbatim | Role::Plaintext => {
+                self.end_block();
+                let closed = if role == Role::Verbatim { tokens.raw_text(name) } else { None };
+                self.text(closed.unwrap_or_else(|| tokens.rest()));
+                self.end_block();
+            }
+            Role::Template => self.templates += usize::from(!(tokens.self_closing && self.is_xml())),
+            _ if self.templates > 0 => {}
+            Role::Gap => self.end_words(),
+            Role::Block | Role::Cell | Role::Heading => self.end(role),
+            Role::MainHeading => {
+                self.end_block();
+                self.heading_room = CAPTION_BYTES;
+            }
+            Role::Svg => {
+                self.end_words();
+                self.drawings += usize::from(!tokens.self_closing);
+            }
+            Role::Anchor => self.open_link(tokens.attribute("href")),
+            Role::Image => self.describe_link(tokens.attribute("alt")),
+            Role::Area => self.empty_link(tokens.attribute("href"), tokens.attribute("alt")),
+            Role::Frame => self.empty_link(tokens.attribute("src"), tokens.attribute("title")),
+            Role::Meta => {
+                if tokens.attribute("http-equiv").is_some_and(|field| field.eq_ignore_ascii_case("refresh")) {
+                    self.empty_link(tokens.attribute("content").and_then(refresh_target), None);
+                }
+            }
+            Role::Base => {
+                let HtmlReader { entities, links, buffer, .. } = self.reader;
+                if let (None, Some(reference)) = (&links.base, tokens.attribute("href")) {
+                    links.base = Some(entities.attribute(reference, buffer).to_owned());
+                }
+            }
+        }
+    }
+
+    fn end(&mut self, role: Role) {
+        match role {
+            Role::Inline | Role::Unseen => {}
+            Role::Template => self.templates = self.templates.saturating_sub(1),
+            _ if self.templates > 0 => {}
+            Role::Block => self.end_block(),
+            Role::Anchor => self.open_link(None),
+            Role::Cell => {
+                self.end_block();
+                self.reader.links.close();
+            }
+            Role::MainHeading | Role::Heading => {
+                self.end_block();
+                self.heading_room = 0;
+            }
+            Role::Svg => {
+                self.end_words();
+                self.drawings = self.drawings.saturating_sub(1);
+            }
+            _ => self.end_words(),
+        }
+    }
+
+    fn title(&mut self, tokens: &mut Tokens) {
+        // A browser would lose a page whose title never ends. Here such a title ends at the next tag.
+        let closed = if self.lacks_title_end { None } else { tokens.raw_text("title") };
+        self.lacks_title_end = closed.is_none();
+        let text = closed.unwrap_or_else(|| tokens.text());
+        if self.drawings == 0 && self.templates == 0 && !std::mem::replace(&mut self.has_title, true) {
+            let HtmlReader { entities, buffer, .. } = self.reader;
+            buffer.clear();
+            entities.push_text(text, buffer);
+            words::split_up_to(buffer, &mut self.page.title, self.most);
+        }
+    }
+
+    /// Ends the open link, and starts another if there is a `reference`.
+    fn open_link(&mut self, reference: Option<&str>) {
+        self.end_words();
+        let HtmlReader { entities, links, buffer, .. } = self.reader;
+        match reference {
+            Some(reference) if self.is_read => links.open(entities.attribute(reference, buffer)),
+            _ => links.close(),
+        }
+    }
+
+    /// Adds words to the open link that are not part of the page's text.
+    fn describe_link(&mut self, description: Option<&str>) {
+        self.end_words();
+        let HtmlReader { entities, links, buffer, pending, .. } = self.reader;
+        if let Some(description) = description.filter(|_| self.is_read && links.is_open()) {
+            words::split_up_to(entities.attribute(description, buffer), pending, CAPTION_BYTES);
+            links.add_words(pending);
+            pending.clear();
+        }
+    }
+
+    fn empty_link(&mut self, reference: Option<&str>, description: Option<&str>) {
+        self.open_link(reference);
+        self.describe_link(description);
+        self.reader.links.close();
+    }
+
+    fn end_words(&mut self) {
+        let HtmlReader { pending, links, .. } = self.reader;
+        if pending.is_empty() {
+            return;
+        }
+        let start = self.page.body.len();
+        words::split_up_to(pending, &mut self.page.body, self.most);
+        pending.clear();
+        let new = &self.page.body[start..];
+        links.add_words(new);
+        if self.heading_room > 0 {
+            self.page.title.push_str(words::first_words(new, self.heading_room));
+            self.heading_room = self.heading_room.saturating_sub(new.len());
+        }
+    }
+
+    fn end_block(&mut self) {
+        self.end_words();
+        words::end_block(&mut self.page.body);
+    }
+}
+
+/// The address in `5; url=next.html`.
+fn refresh_target(content: &str) -> Option<&str> {
+    let target = content.split_once([';', ','])?.1.trim_ascii();
+    let target = match target.split_once('=') {
+        Some((key, value)) if key.trim_ascii().eq_ignore_ascii_case("url") => value.trim_ascii(),
+        _ => target,
+    };
+    Some(target.trim_matches(['\'', '"']))
+}

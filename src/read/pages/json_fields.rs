@@ -1,0 +1,179 @@
+//! Picks the configured fields out of one JSON document.
+
+use super::PageOptions;
+use super::charset::utf8_or_western;
+use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use std::fmt;
+
+/// The fields of a document, as text. `null` counts as empty.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Document {
+    pub id: Option<String>,
+    pub url: Option<String>,
+    pub title: Option<String>,
+    pub html: Option<String>,
+    pub text: Option<String>,
+    pub date: Option<String>,
+}
+
+/// A fault in a document, and how many lines after its first it is.
+pub(super) struct Malformed {
+    pub lines_down: u64,
+    pub message: String,
+}
+
+pub(super) fn parse(bytes: &[u8], options: &PageOptions) -> Result<Document, Malformed> {
+    let json = utf8_or_western(bytes.trim_ascii_end());
+    pick(&json, options).or_else(|_| pick(&repair(&json), options)).map_err(|fault| {
+        let message = fault.to_string();
+        let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
+        Malformed { lines_down: fault.line().saturating_sub(1) as u64, message: format!("bad JSON: {message}") }
+    })
+}
+
+fn pick(json: &str, options: &PageOptions) -> serde_json::Result<Document> {
+    let PageOptions { id_field, url_field, title_field, html_field, text_field, date_field, .. } = options;
+    let names = [id_field, url_field, title_field, html_field, text_field, date_field];
+    let mut found = Found::default();
+    let mut deserializer = serde_json::Deserializer::from_str(json);
+    let wanted = names.map(|name| Some(name.as_str()).filter(|name| !name.is_empty()));
+    de::Deserializer::deserialize_map(&mut deserializer, Object { wanted, found: &mut found })?;
+    deserializer.end()?;
+    let [id, url, title, html, text, date] = found;
+    Ok(Document { id, url, title, html, text, date })
+}
+
+/// Mends what Python writes and JSON forbids: `NaN`, `Infinity` and halves of surrogate pairs. Also a last comma.
+fn repair(json: &str) -> String {
+    let surrogate = |text: &str| {
+        let code = u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok()?;
+        (0xd800..0xe000).contains(&code).then_some(code)
+    };
+    let (mut rest, mut mended, mut in_string) = (json.trim_end_matches(','), String::new(), false);
+    while let Some(first) = rest.chars().next() {
+        let constant = ["NaN", "Infinity", "-Infinity"].into_iter().find(|name| !in_string && rest.starts_with(name));
+        let (length, replacement) = match (first, surrogate(rest), constant) {
+            (_, _, Some(name)) => (name.len(), Some("null")),
+            (_, Some(..0xdc00), _) if surrogate(&rest[6..]) >= Some(0xdc00) => (12, None),
+            (_, Some(_), _) => (6, Some("\u{fffd}")),
+            ('\\', ..) => (1 + rest[1..].chars().next().map_or(0, char::len_utf8), None),
+            _ => (first.len_utf8(), None),
+        };
+        in_string ^= first == '"';
+        mended.push_str(replacement.unwrap_or(&rest[..length]));
+        rest = &rest[length..];
+    }
+    mended
+}
+
+const FIELDS: usize = 6;
+type Found = [Option<String>; FIELDS];
+
+/// An object, and what is left of each dotted name that may lie inside it.
+struct Object<'a> {
+    wanted: [Option<&'a str>; FIELDS],
+    found: &'a mut Found,
+}
+
+impl<'de> DeserializeSeed<'de> for Object<'_> {
+    type Value = ();
+
+    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Object<'_> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        let mut is_exact = [false; FIELDS];
+        while let Some(key) = map.next_key::<String>()? {
+            // Letter case matters only where a document has the name in two spellings.
+            let is_named = |&field: &usize| {
+                self.wanted[field]
+                    .is_some_and(|name| name == key || (!is_exact[field] && name.eq_ignore_ascii_case(&key)))
+            };
+            let named: Vec<usize> = (0..FIELDS).filter(is_named).collect();
+            let inside = self.wanted.map(|name| name?.strip_prefix(key.as_str())?.strip_prefix('.'));
+            if let Some((&last, others)) = named.split_last() {
+                let mut text = String::new();
+                map.next_value_seed(Text { name: &key, text: &mut text, is_id: named[0] == 0 })?;
+                others.iter().for_each(|&field| self.found[field] = Some(text.clone()));
+                self.found[last] = Some(text);
+                named.iter().for_each(|&field| is_exact[field] = self.wanted[field] == Some(&key));
+            } else if inside.iter().any(Option::is_some) {
+                map.next_value_seed(Object { wanted: inside, found: self.found })?;
+            } else {
+                map.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A string, a number, or a list of them, which become lines.
+struct Text<'a> {
+    name: &'a str,
+    text: &'a mut String,
+    is_id: bool,
+}
+
+impl<'de> DeserializeSeed<'de> for Text<'_> {
+    type Value = ();
+
+    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Text<'_> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "a string in the field `{}`", self.name)
+    }
+
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<(), E> {
+        self.text.push_str(value);
+        Ok(())
+    }
+
+    fn visit_u64<E: de::Error>(self, value: u64) -> Result<(), E> {
+        self.visit_str(&value.to_string())
+    }
+
+    fn visit_i64<E: de::Error>(self, value: i64) -> Result<(), E> {
+        self.visit_str(&value.to_string())
+    }
+
+    fn visit_f64<E: de::Error>(self, value: f64) -> Result<(), E> {
+        // Any other number has lost its spelling, and two ids might become one.
+        if self.is_id && (value.fract() != 0.0 || value.abs() >= 2_f64.powi(53)) {
+            return Err(E::invalid_type(de::Unexpected::Float(value), &self));
+        }
+        self.visit_str(&value.to_string())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
+        if self.is_id {
+            return Err(de::Error::invalid_type(de::Unexpected::Seq, &self));
+        }
+        while list.next_element_seed(Text { name: self.name, text: self.text, is_id: false })?.is_some() {
+            self.text.push('\n');
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+//! Cuts JSON into documents: one a line, or else objects in an array or spread over lines.
+
+use super::batch::{Cut, Cutter};
+use super::unpack::{Unpacked, read_line};
+use encoding_rs::{Decoder, Encoding, UTF_8};
+use std::io::{self, BufRead, BufReader, Read};
+
+pub(super) struct JsonCutter {
+    input: Box<dyn BufRead + Send>,
+    most: usize,
+    /// Whether the file has one document a line. The first document decides.
+    is_lines: Option<bool>,
+    in_array: bool,
+    lines_read: u64,
+    line: u64,
+    has_ended: bool,
+}
+
+impl JsonCutter {
+    /// `head` is the start of `input`.
+    pub fn new(mut input: Unpacked, head: &[u8], most: usize) -> Self {
+        let (encoding, mark) = Encoding::for_bom(head).unwrap_or((UTF_8, 0));
+        input.consume(mark);
+        let input: Box<dyn BufRead + Send> = match encoding == UTF_8 {
+            true => Box::new(input),
+            false => Box::new(BufReader::new(Utf16 { input, decoder: encoding.new_decoder_without_bom_handling() })),
+        };
+        Self { input, most, is_lines: None, in_array: false, lines_read: 0, line: 1, has_ended: false }
+    }
+
+    /// Passes over what stands between documents, and returns the first byte of the next.
+    fn skip_gap(&mut self) -> io::Result<Option<u8>> {
+        while let Some(&byte) = self.input.fill_buf()?.first() {
+            match byte {
+                b'\n' => self.lines_read += 1,
+                b'[' if self.is_lines != Some(true) && !self.in_array => {
+                    (self.in_array, self.is_lines) = (true, Some(false));
+                }
+                b']' if self.in_array => self.in_array = false,
+                // Also the byte-order marks of joined files, and the separators of JSON sequences and DOS.
+                b' ' | b'\t' | b'\r' | b',' | 0xef | 0xbb | 0xbf | 0x1e | 0x1a => {}
+                _ => return Ok(Some(byte)),
+            }
+            self.input.consume(1);
+        }
+        Ok(None)
+    }
+
+    /// Consumes an object and appends at most `most` bytes of it. Returns its length.
+    fn read_object(&mut self, object: &mut Vec<u8>) -> io::Result<usize> {
+        let (mut length, mut depth, mut in_string, mut is_escaped, mut has_ended) = (0, 0_u64, false, false, false);
+        while !has_ended {
+            let bytes = self.input.fill_buf()?;
+            let end = bytes.iter().position(|&byte| {
+                self.lines_read += u64::from(byte == b'\n');
+                match byte {
+                    _ if is_escaped => is_escaped = false,
+                    b'\\' => is_escaped = in_string,
+                    b'"' => in_string = !in_string,
+                    b'\n' if in_string => return true,
+                    b'{' if !in_string => depth += 1,
+                    b'}' if !in_string => depth -= 1,
+                    _ => {}
+                }
+                depth == 0
+            });
+            let count = end.map_or(bytes.len(), |end| end + 1);
+            object.extend_from_slice(&bytes[..count.min(self.most.saturating_sub(length))]);
+            self.input.consume(count);
+            length += count;
+            has_ended = end.is_some() || count == 0;
+        }
+        Ok(length)
+    }
+
+    fn document(&mut self, bytes: &mut Vec<u8>) -> io::Result<Cut> {
+        let first = self.skip_gap();
+        self.line = self.lines_read + 1;
+        let length = match first? {
+            None if self.in_array => return Ok(Cut::Truncated),
+            None => return Ok(Cut::End),
+            Some(b'{') if self.is_lines != Some(true) => {
+                let length = self.read_object(bytes)?;
+                let ends_line = matches!(self.input.fill_buf()?, [b'\n', ..] | [b'\r', b'\n', ..]);
+                self.is_lines.get_or_insert(self.lines_read < self.line && ends_line);
+                length
+            }
+            Some(_) => {
+                self.lines_read += 1;
+                read_line(&mut self.input, bytes, self.most)?
+            }
+        };
+        Ok(Cut::Record { header: 0, is_too_large: length > self.most })
+    }
+}
+
+impl Cutter for JsonCutter {
+    fn cut(&mut self, bytes: &mut Vec<u8>) -> io::Result<Cut> {
+        if self.has_ended {
+            return Ok(Cut::End);
+        }
+        let cut = self.document(bytes).or_else(Cut::from_fault)?;
+        self.has_ended = !matches!(cut, Cut::Record { .. });
+        Ok(cut)
+    }
+
+    fn position(&self) -> u64 {
+        self.line
+    }
+}
+
+/// UTF-16, as Windows PowerShell writes it, read as UTF-8.
+struct Utf16 {
+    input: Unpacked,
+    decoder: Decoder,
+}
+
+impl Read for Utf16 {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let (_, taken, made, _) = self.decoder.decode_to_utf8(self.input.fill_buf()?, buffer, false);
+            self.input.consume(taken);
+            if made > 0 || taken == 0 {
+                return Ok(made);
+            }
+        }
+    }
+}
