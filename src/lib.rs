@@ -3,6 +3,9 @@
 
 mod cluster;
 mod error;
+mod evaluate;
+mod formula;
 mod read;
+mod write;
 
 pub use error::{Error, ErrorKind, Result};

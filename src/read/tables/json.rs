@@ -1,0 +1,94 @@
+//! JSON Lines as a table: the keys of the first object are the columns.
+
+use super::blocks::{Block, Blocks, TextBlocks};
+use super::columns::Schema;
+use super::open::select;
+use super::options::TableOptions;
+use crate::error::{Error, Result};
+use crate::read::Tally;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+use std::fmt;
+
+/// An object's entries in their order. Values stay as written, so that a long numeric id keeps its digits.
+fn entries(line: &str) -> serde_json::Result<Vec<(String, &RawValue)>> {
+    struct Entries;
+    impl<'de> Visitor<'de> for Entries {
+        type Value = Vec<(String, &'de RawValue)>;
+
+        fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+            formatter.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+            std::iter::from_fn(|| map.next_entry().transpose()).collect()
+        }
+    }
+    let mut parser = serde_json::Deserializer::from_str(line.trim_start_matches('\u{feff}'));
+    let entries = parser.deserialize_map(Entries)?;
+    parser.end().map(|()| entries)
+}
+
+/// The keys in the first lines, if the text is JSON Lines.
+pub(super) fn keys(head: &str) -> Option<Vec<String>> {
+    let objects = head.lines().filter(|line| !line.trim().is_empty()).map_while(|line| entries(line).ok());
+    let mut seen = std::collections::HashSet::new();
+    let keys: Vec<String> = objects.flatten().map(|(key, _)| key).filter(|key| seen.insert(key.clone())).collect();
+    (!keys.is_empty()).then_some(keys)
+}
+
+pub(super) fn open(
+    text: TextBlocks,
+    names: &[String],
+    schema: Schema,
+    options: &TableOptions,
+    tally: &mut Tally,
+) -> Result<Box<dyn Blocks>> {
+    let keys = select(&text.path, names, schema, options, tally)?.into_iter().map(|column| names[column].clone());
+    Ok(Box::new(Objects { keys: keys.collect(), text, lines: Block::default(), has_lists: schema == Schema::Vectors }))
+}
+
+struct Objects {
+    text: TextBlocks,
+    lines: Block,
+    keys: Vec<String>,
+    has_lists: bool,
+}
+
+impl Objects {
+    fn render(&self, line: &str, block: &mut Block) -> Result<(), String> {
+        let invalid = |cause: serde_json::Error| format!("this is not a JSON object ({cause})").replace(" line 1", "");
+        let entries: std::collections::HashMap<_, _> = entries(line).map_err(invalid)?.into_iter().collect();
+        if !entries.contains_key(&self.keys[0]) {
+            return Err(format!("the object has no {:?}", self.keys[0]));
+        }
+        for key in &self.keys {
+            let value = entries.get(key).map_or("null", |value| value.get());
+            match value.as_bytes() {
+                b"null" => block.end_cell(),
+                [b'"', ..] => block.push_cell(&serde_json::from_str::<String>(value).map_err(invalid)?)?,
+                [b'[', .., b']'] if self.has_lists && *key != self.keys[0] => {
+                    value[1..value.len() - 1].split(',').try_for_each(|number| block.push_cell(number.trim()))?;
+                }
+                [b'[' | b'{', ..] => return Err(format!("{key:?} holds a list or an object, not one value")),
+                _ => block.push_cell(value)?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Blocks for Objects {
+    fn next(&mut self, block: &mut Block, tally: &mut Tally) -> Result<bool> {
+        let more = self.text.next(&mut self.lines, tally)?;
+        block.text.clear();
+        block.first_line = self.lines.first_line;
+        for (number, line) in (block.first_line..).zip(self.lines.text.lines()) {
+            if !line.trim().is_empty() {
+                self.render(line, block).map_err(|why| Error::at(&self.text.path, number, why))?;
+            }
+            block.end_row();
+        }
+        Ok(more)
+    }
+}

@@ -1,0 +1,304 @@
+//! Splits text into records of cells, passing over blank rows and comments.
+
+use memchr::{memchr, memchr_iter, memrchr};
+
+pub(super) const MOST_COLUMNS: usize = 100_000;
+/// How far a closing quote is looked for.
+const LONGEST_QUOTE: usize = 1 << 20;
+
+/// What is wrong at a line.
+#[derive(Debug)]
+pub(super) struct Fault {
+    pub line: u64,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Quotes {
+    /// Quotes are text.
+    Never,
+    /// A quote that encloses no whole cell is text, because most programs write tabs without quoting.
+    IfWellFormed,
+    Always,
+}
+
+/// How text is cut into rows and cells.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Dialect {
+    /// A space stands for any run of spaces and tabs.
+    pub separator: u8,
+    pub row_end: u8,
+    pub quotes: Quotes,
+}
+
+impl Dialect {
+    /// For rows that were rendered from a typed format: no quotes, comments or padding.
+    pub const RENDERED: Self = Self { separator: 0x1f, row_end: 0x1e, quotes: Quotes::Never };
+    pub const LINES: Self = Self { separator: b'\t', row_end: b'\n', quotes: Quotes::Never };
+
+    fn is_rendered(self) -> bool {
+        self.row_end != b'\n'
+    }
+
+    fn separates(self, byte: u8) -> bool {
+        byte == self.separator || (self.separator == b' ' && byte == b'\t')
+    }
+
+    /// Looks for the end of the cell that the quote at `open` starts.
+    fn closing(self, bytes: &[u8], open: usize) -> Closing {
+        let window = &bytes[..bytes.len().min(open + LONGEST_QUOTE)];
+        let mut at = open + 1;
+        while let Some(found) = window.get(at..).and_then(|rest| memchr(b'"', rest)) {
+            at += found + 1;
+            if bytes.get(at) == Some(&b'"') {
+                at += 1;
+                continue;
+            }
+            let padding = |&&byte: &&u8| byte == b'\r' || (byte == b' ' && self.separator != b' ');
+            let end = at + bytes[at..].iter().take_while(padding).count();
+            let ends_cell = bytes.get(end).is_none_or(|&byte| byte == b'\n' || self.separates(byte));
+            return if ends_cell { Closing::At { quote: at - 1, end } } else { Closing::Stray };
+        }
+        if window.len() < bytes.len() { Closing::Stray } else { Closing::NotYet }
+    }
+
+    /// The length of the whole records at the start of `bytes`, which more text follows.
+    pub fn whole_records(self, bytes: &[u8]) -> usize {
+        let bytes = &bytes[..memrchr(b'\n', bytes).map_or(0, |last| last + 1)];
+        let (mut record, mut at) = (0, 0);
+        while let Some(found) = memchr(b'"', &bytes[at..]).filter(|_| self.quotes != Quotes::Never) {
+            let open = at + found;
+            record = memrchr(b'\n', &bytes[at..open]).map_or(record, |last| at + last + 1);
+            let before = bytes[record..open].iter().rfind(|&&byte| byte != b' ' || self.separator == b' ');
+            at = open + 1;
+            if before.is_none_or(|&byte| self.separates(byte)) && !is_comment(&bytes[record..]) {
+                match self.closing(bytes, open) {
+                    Closing::At { end, .. } => at = end,
+                    Closing::Stray => {}
+                    Closing::NotYet => return record,
+                }
+            }
+        }
+        bytes.len()
+    }
+}
+
+enum Closing {
+    At { quote: usize, end: usize },
+    Stray,
+    NotYet,
+}
+
+#[inline]
+pub(super) fn is_comment(line: &[u8]) -> bool {
+    matches!(line, [b'#' | b'%'] | [b'#' | b'%', b' ' | b'\r' | b'\n', ..])
+}
+
+/// A user's text, quoted and cut to a length that suits a message.
+pub(super) fn shown(text: &str) -> String {
+    let cut = text.floor_char_boundary(60);
+    format!("{:?}{}", &text[..cut], if cut < text.len() { "..." } else { "" })
+}
+
+#[derive(Clone, Copy)]
+struct Span {
+    start: usize,
+    end: usize,
+    /// Whether outer spaces belong to the text.
+    exact: bool,
+}
+
+/// A cursor over the records of a text.
+pub(super) struct Records<'a> {
+    text: &'a str,
+    dialect: Dialect,
+    at: usize,
+    /// Absent if the text has quotes, which need the slower path.
+    marks: Option<Marks<'a>>,
+    unquoted: String,
+    spans: Vec<Span>,
+    pub line: u64,
+    pub next_line: u64,
+}
+
+impl<'a> Records<'a> {
+    pub fn new(text: &'a str, first_line: u64, dialect: Dialect) -> Self {
+        let plain = dialect.quotes == Quotes::Never || memchr(b'"', text.as_bytes()).is_none();
+        let marks = plain.then(|| Marks::new(text.as_bytes(), dialect));
+        let (unquoted, spans) = Default::default();
+        Self { text, dialect, at: 0, marks, unquoted, spans, line: first_line, next_line: first_line }
+    }
+
+    /// Moves to the next record, if there is one. After a fault, reading can go on.
+    #[inline]
+    pub fn advance(&mut self) -> Result<bool, Fault> {
+        while self.at < self.text.len() {
+            let comment = is_comment(&self.text.as_bytes()[self.at..]) && !self.dialect.is_rendered();
+            self.spans.clear();
+            self.line = self.next_line;
+            self.next_line += 1;
+            if self.marks.is_some() {
+                self.split_plain();
+            } else if comment {
+                self.skip_line();
+            } else {
+                self.split_quoted().inspect_err(|_| self.skip_line())?;
+            }
+            if self.spans.len() > MOST_COLUMNS {
+                return Err(self.fault(format!("the row has more than {MOST_COLUMNS} cells")));
+            }
+            if !comment && (0..self.len()).any(|column| !self.cell(column).is_empty()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.spans.len()
+    }
+
+    /// A cell without its padding. One that the row lacks is empty.
+    #[inline(always)]
+    pub fn cell(&self, column: usize) -> &str {
+        let text = self.padded_cell(column);
+        let bare = |byte: Option<&u8>| byte.is_some_and(|byte| (b'!'..0x80).contains(byte));
+        if bare(text.as_bytes().first()) && bare(text.as_bytes().last()) {
+            text
+        } else if self.spans.get(column).is_some_and(|span| !span.exact) {
+            trim(text)
+        } else {
+            text
+        }
+    }
+
+    #[inline(always)]
+    pub fn padded_cell(&self, column: usize) -> &str {
+        let text = if self.marks.is_some() { self.text } else { &self.unquoted };
+        self.spans.get(column).map_or("", |span| &text[span.start..span.end])
+    }
+
+    pub fn fault(&self, message: String) -> Fault {
+        Fault { line: self.line, message }
+    }
+
+    fn skip_line(&mut self) {
+        self.at = memchr(b'\n', &self.text.as_bytes()[self.at..]).map_or(self.text.len(), |end| self.at + end + 1);
+    }
+
+    #[inline]
+    fn split_plain(&mut self) {
+        let Some(marks) = &mut self.marks else { return };
+        let (bytes, exact) = (self.text.as_bytes(), self.dialect.is_rendered());
+        loop {
+            let end = marks.next();
+            if (end > self.at || self.dialect.separator != b' ') && self.spans.len() <= MOST_COLUMNS {
+                self.spans.push(Span { start: self.at, end, exact });
+            }
+            self.at = end + 1;
+            if bytes.get(end).is_none_or(|&byte| byte == self.dialect.row_end) {
+                return;
+            }
+        }
+    }
+
+    fn split_quoted(&mut self) -> Result<(), Fault> {
+        let (bytes, dialect, first) = (self.text.as_bytes(), self.dialect, self.at);
+        self.unquoted.clear();
+        let mut at = first;
+        while self.spans.len() <= MOST_COLUMNS {
+            let padding = |&&byte: &&u8| byte == b' ' || (dialect.separator == b' ' && byte == b'\t');
+            let open = at + bytes[at..].iter().take_while(padding).count();
+            let start = self.unquoted.len();
+            let closing = (bytes.get(open) == Some(&b'"')).then(|| dialect.closing(bytes, open));
+            let exact = matches!(closing, Some(Closing::At { .. }));
+            if let Some(Closing::At { quote, end }) = closing {
+                let mut pieces = self.text[open + 1..quote].split("\"\"");
+                self.unquoted.extend(pieces.next());
+                pieces.for_each(|piece| self.unquoted.extend(["\"", piece]));
+                at = end;
+            } else if closing.is_some() && dialect.quotes == Quotes::Always {
+                let message = "a quote opens a cell but none closes it; if quotes are ordinary text, give --quotes no";
+                return Err(self.fault(message.to_owned()));
+            } else {
+                let from = if dialect.separator == b' ' { open } else { at };
+                at = open + bytes[open..].iter().take_while(|&&byte| byte != b'\n' && !dialect.separates(byte)).count();
+                self.unquoted.push_str(&self.text[from..at]);
+            }
+            self.spans.push(Span { start, end: self.unquoted.len(), exact });
+            if bytes.get(at).is_none_or(|&byte| byte == b'\n') {
+                break;
+            }
+            at += 1;
+        }
+        let breaks = memchr_iter(b'\n', &bytes[first..at]).count() as u64;
+        if breaks > 0 && dialect.quotes == Quotes::IfWellFormed {
+            let is_row = |line: &[u8]| line.iter().any(|&byte| dialect.separates(byte));
+            if bytes[first..at].split(|&byte| byte == b'\n').filter(|line| line.len() > 1).all(is_row) {
+                return Err(self.fault(format!(
+                    "a quote here closes at line {}, so these lines may be one row or several; \
+                     give --quotes yes for one, or --quotes no if quotes are ordinary text",
+                    self.line + breaks
+                )));
+            }
+        }
+        self.next_line += breaks;
+        self.at = at + 1;
+        Ok(())
+    }
+}
+
+/// A byte-order mark counts as padding, because joined files have one at each seam.
+#[inline(never)]
+fn trim(text: &str) -> &str {
+    text.trim_matches([' ', '\t', '\r', '\u{a0}', '\u{feff}', '\u{1a}'])
+}
+
+/// The positions of separators and row ends, found 64 bytes at a time so that short cells cost few branches.
+struct Marks<'a> {
+    bytes: &'a [u8],
+    wanted: [u8; 3],
+    base: usize,
+    mask: u64,
+}
+
+impl<'a> Marks<'a> {
+    fn new(bytes: &'a [u8], dialect: Dialect) -> Self {
+        let also = if dialect.separator == b' ' { b'\t' } else { dialect.separator };
+        let mut marks = Self { bytes, wanted: [dialect.separator, also, dialect.row_end], base: 0, mask: 0 };
+        marks.load();
+        marks
+    }
+
+    /// The next position, or the text's length after the last.
+    #[inline]
+    fn next(&mut self) -> usize {
+        while self.mask == 0 {
+            self.base += 64;
+            if self.base >= self.bytes.len() {
+                return self.bytes.len();
+            }
+            self.load();
+        }
+        let position = self.base + self.mask.trailing_zeros() as usize;
+        self.mask &= self.mask - 1;
+        position
+    }
+
+    fn load(&mut self) {
+        let rest = &self.bytes[self.base..];
+        let mut chunk = [0; 64];
+        match rest.first_chunk() {
+            Some(whole) => chunk = *whole,
+            None => chunk[..rest.len()].copy_from_slice(rest),
+        }
+        let [first, second, third] = self.wanted;
+        for byte in &mut chunk {
+            *byte = u8::from((*byte == first) | (*byte == second) | (*byte == third));
+        }
+        // The product gathers the lowest bit of eight bytes in its highest byte.
+        let bits = |word: &[u8; 8]| u64::from_le_bytes(*word).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        self.mask = chunk.as_chunks().0.iter().rev().fold(0, |mask, word| mask << 8 | bits(word));
+    }
+}
