@@ -5,6 +5,7 @@ mod cluster;
 mod error;
 mod evaluate;
 mod formula;
+mod generate;
 mod read;
 mod write;
 
