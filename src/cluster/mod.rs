@@ -12,6 +12,8 @@ mod heartbeat;
 mod options;
 mod panics;
 mod parcel;
+#[cfg(test)]
+mod process_tests;
 mod slurm;
 mod superstep;
 mod team;
