@@ -76,8 +76,9 @@ impl Source for Graph {
 
     fn write_point(&mut self, point: u64, text: &mut Vec<u8>) {
         self.choose(point);
+        let id = self.point_ids.id(point);
         for &partner in &self.chosen {
-            self.point_ids.write(point, text);
+            id.write(text);
             text.push(b'\t');
             self.partner_ids.write(partner, text);
             text.push(b'\n');

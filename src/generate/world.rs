@@ -113,12 +113,31 @@ impl Ids {
 
     #[inline]
     pub(super) fn write(&self, number: u64, text: &mut Vec<u8>) {
+        self.id(number).write(text);
+    }
+
+    #[inline]
+    pub(super) fn id(&self, number: u64) -> Id {
         let code = self.shuffle.apply(number);
+        let high = self.is_long.then(|| hexadecimal((code >> 32) as u32));
+        Id { letter: self.letter, high, low: hexadecimal(code as u32) }
+    }
+}
+
+pub(super) struct Id {
+    letter: u8,
+    high: Option<[u8; 8]>,
+    low: [u8; 8],
+}
+
+impl Id {
+    #[inline]
+    pub(super) fn write(&self, text: &mut Vec<u8>) {
         text.push(self.letter);
-        if self.is_long {
-            text.extend_from_slice(&hexadecimal((code >> 32) as u32)[6..]);
+        if let Some(high) = &self.high {
+            text.extend_from_slice(&high[6..]);
         }
-        text.extend_from_slice(&hexadecimal(code as u32));
+        text.extend_from_slice(&self.low);
     }
 }
 
