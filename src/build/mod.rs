@@ -1,0 +1,93 @@
+//! Inputs to a store's graph: read, shuffle by point, name the regions, and write the shards.
+
+mod inputs;
+mod intake;
+mod naming;
+mod shard;
+
+pub(crate) use inputs::{Inputs, NamedPath, check_one_stdin};
+pub(crate) use intake::{Intake, key_of};
+
+use crate::config::Config;
+use crate::error::Result;
+use crate::memory::Spool;
+use crate::read::Tally;
+use crate::regions::rows::RowRegions;
+use crate::shuffle::shards_for;
+use crate::store::{Placement, Role, Store};
+use crate::worker::Worker;
+use naming::Naming;
+use shard::DraftShard;
+
+const DERIVATION_NOTE: &str = "derivation";
+
+/// Replaces the store's sources and graph with those of `intake`, and drops its labels and solution.
+///
+/// Without `keep_sources` the graph cannot be updated or derived again. Returns what reading met. Collective.
+pub(crate) fn build(
+    worker: Worker,
+    store: &mut Store,
+    intake: Intake,
+    config: &Config,
+    keep_sources: bool,
+) -> Result<Tally> {
+    let Intake { mut outline, points, tally } = intake;
+    worker.memory.trim();
+    let row_regions = RowRegions::new(config, &outline.families);
+    outline.shards = shards_for(worker, points.bytes() * row_regions.growth())?;
+    let placement = Placement::new(worker.team, outline.shards);
+    let mut sources = keep_sources.then(|| store.writer(worker, Role::Sources)).transpose()?;
+    let (mut graph, mut names) = (store.writer(worker, Role::Graph)?, store.writer(worker, Role::Names)?);
+
+    let (points, mut naming, mut spool) =
+        (points.finish()?, Naming::new(worker, placement), Spool::new(worker.memory)?);
+    let mut drafts = Vec::new();
+    let mut collector = shard::Collector::new(&outline.families, row_regions);
+    for round in placement.rounds() {
+        worker.progress.say(format_args!("sorting shard {} of {}", round.shards.start + 1, placement.shards));
+        let records = points.take(&round)?;
+        if let Some(shard) = round.own {
+            collector.collect(shard, &records, &mut graph, sources.as_mut())?;
+            drafts.push(collector.set_aside(shard, &mut naming, &mut spool)?);
+        }
+    }
+    let repeats = worker.total(collector.half_repeats)? / 2;
+    drop((points, collector));
+
+    worker.progress.say("naming regions");
+    let ids = naming.allocate(&mut outline.families, &mut names)?;
+    outline.points = worker.total(drafts.iter().map(DraftShard::points).sum())?;
+    let mut drafts = drafts.into_iter();
+    for round in placement.rounds() {
+        worker.progress.say(format_args!("writing shard {} of {}", round.shards.start + 1, placement.shards));
+        let replies = ids.take(&round)?;
+        if let Some(draft) = round.own.and_then(|_| drafts.next()) {
+            draft.write(&ids.resolve(&replies, &draft.distinct_regions()), &spool, &mut graph)?;
+        }
+    }
+
+    Role::ALL.into_iter().for_each(|role| store.clear(role));
+    if let Some(sources) = sources {
+        store.push(worker, Role::Sources, sources)?;
+    }
+    store.push(worker, Role::Names, names)?;
+    store.push(worker, Role::Graph, graph)?;
+    outline.set_note(DERIVATION_NOTE, &config.derivation(&outline.families))?;
+    store.outline = outline;
+    worker.memory.trim();
+    let mut tally = total_tally(worker, &tally)?;
+    tally.skip("repeated pair", repeats);
+    Ok(tally)
+}
+
+/// Whether the store's memberships are those that `config` would derive from its sources.
+pub(crate) fn is_derived_for(store: &Store, config: &Config) -> Result<bool> {
+    Ok(store.outline.note(DERIVATION_NOTE)? == Some(config.derivation(&store.outline.families)))
+}
+
+/// All workers' tallies as one. Collective.
+pub(crate) fn total_tally(worker: Worker, own: &Tally) -> Result<Tally> {
+    let mut total = Tally::default();
+    worker.team.all_gather(own)?.into_iter().for_each(|tally| total.merge(tally));
+    Ok(total)
+}

@@ -1,0 +1,179 @@
+//! Lays a config's keys over the defaults, one at a time, so that a fault is named with its line.
+
+use super::Config;
+use crate::error::{Error, Result};
+use serde::{Deserialize, Serialize};
+use std::path::Path;
+use toml::de::{DeTable, DeValue};
+use toml::{Table, Value};
+
+macro_rules! built_in {
+    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../../configs/", $name, ".toml")))),*] };
+}
+
+/// The default comes first.
+const BUILT_IN: &[(&str, &str)] = built_in![
+    "default", //
+    "plain",
+];
+const LARGEST_FILE: u64 = 16 << 20;
+
+pub(crate) fn built_in_names() -> Vec<&'static str> {
+    BUILT_IN.iter().map(|(name, _)| *name).collect()
+}
+
+/// What a user asked for, which is what a store remembers.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ConfigChoice {
+    /// The config's name or path, and its text.
+    pub file: Option<(String, String)>,
+    /// Single keys from flags, as `section.key` and a TOML value. They win over the file.
+    pub settings: Vec<(String, String)>,
+}
+
+impl ConfigChoice {
+    /// Reads a file, or else takes the built-in config of that name.
+    pub fn read_file(name: &Path) -> Result<(String, String)> {
+        let shown = name.display().to_string();
+        if let Some((_, text)) = BUILT_IN.iter().find(|(known, _)| *known == shown).filter(|_| !name.is_file()) {
+            return Ok((shown, (*text).to_owned()));
+        }
+        let mut bytes = Vec::new();
+        let read = |file| std::io::Read::read_to_end(&mut std::io::Read::take(file, LARGEST_FILE), &mut bytes);
+        if let Err(cause) = std::fs::File::open(name).and_then(read) {
+            let known = built_in_names();
+            let hint = nearest(&shown, &known).unwrap_or_else(|| format!("the built-in ones are {}", known.join(", ")));
+            return Err(Error::input(format_args!("the config {shown} cannot be read: {cause}; {hint}")));
+        }
+        if bytes.len() as u64 == LARGEST_FILE {
+            return Err(Error::input(format_args!("{shown}: a config must be under 16M")));
+        }
+        let is_utf8 = std::str::from_utf8(&bytes).is_ok();
+        let (text, ..) = if is_utf8 { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 }.decode(&bytes);
+        Ok((shown, text.replace("\r\n", "\n").replace('\r', "\n")))
+    }
+
+    /// This choice, with whatever `newer` says in place of what it said.
+    pub fn overridden_by(mut self, newer: &Self) -> Self {
+        self.file = newer.file.clone().or(self.file);
+        self.settings.retain(|(key, _)| newer.settings.iter().all(|(newer, _)| newer != key));
+        self.settings.extend(newer.settings.iter().cloned());
+        self
+    }
+
+    pub fn name(&self) -> &str {
+        self.file.as_ref().map_or("default", |(name, _)| name)
+    }
+
+    pub fn resolve(&self) -> Result<Config> {
+        let mut merged: Table = BUILT_IN[0].1.parse().map_err(Error::failure)?;
+        if let Some((name, text)) = &self.file {
+            let line =
+                |offset: usize| text.as_bytes()[..offset].iter().filter(|&&byte| byte == b'\n').count() as u64 + 1;
+            overlay(&mut merged, text).map_err(|(offset, why)| Error::at(Path::new(name), line(offset), why))?;
+        }
+        for (key, value) in &self.settings {
+            // A bare word is taken as text, which spares the shell's quotes.
+            let is_toml = format!("key = {value}").parse::<Table>().is_ok();
+            let value = if is_toml { value.clone() } else { Value::from(value.as_str()).to_string() };
+            overlay(&mut merged, &format!("{key} = {value}")).map_err(|(_, why)| Error::input(why))?;
+        }
+        typed(&merged).map_err(Error::input)
+    }
+}
+
+/// Fails with an offset in `text`.
+fn overlay(merged: &mut Table, text: &str) -> Result<(), (usize, String)> {
+    let syntax = |error: toml::de::Error| (error.span().map_or(0, |span| span.start), error.message().to_owned());
+    let values = Value::Table(text.parse().map_err(syntax)?);
+    let mut leaves = Vec::new();
+    collect_leaves(DeTable::parse(text).map_err(syntax)?.get_ref(), &[], &mut leaves);
+    leaves.sort();
+    for (offset, path) in leaves {
+        let value = path.iter().fold(&values, |value, key| &value[key]);
+        set(merged, &path, value);
+        typed(merged).map_err(|why| (offset, explain(&path, &why)))?;
+    }
+    Ok(())
+}
+
+fn collect_leaves(table: &DeTable, above: &[String], leaves: &mut Vec<(usize, Vec<String>)>) {
+    for (key, value) in table {
+        let path = [above, &[key.get_ref().to_string()]].concat();
+        match value.get_ref() {
+            DeValue::Table(inner) if !inner.is_empty() => collect_leaves(inner, &path, leaves),
+            _ => leaves.push((key.span().start, path)),
+        }
+    }
+}
+
+fn set(table: &mut Table, path: &[String], value: &Value) {
+    let slot = table.entry(&path[0]).or_insert_with(|| Table::new().into());
+    match (slot, &path[1..]) {
+        (Value::Table(_), []) if value.is_table() => {}
+        (slot, []) => *slot = value.clone(),
+        (Value::Table(inner), rest) => set(inner, rest, value),
+        (slot, _) => *slot = Table::new().into(),
+    }
+}
+
+fn typed(merged: &Table) -> Result<Config, String> {
+    let config: Config = merged.clone().try_into().map_err(|error: toml::de::Error| error.message().to_owned())?;
+    config.check_values().map(|()| config)
+}
+
+/// Turns serde's list of what it expected into a suggestion.
+fn explain(path: &[String], why: &str) -> String {
+    let key = path.join(".");
+    let quoted: Vec<&str> = why.split('`').skip(1).step_by(2).collect();
+    let Some((wrong, known)) = quoted.split_first().filter(|_| why.starts_with("unknown ")) else {
+        return format!("`{key}`: {why}");
+    };
+    let in_other_section = || {
+        let defaults: Table = BUILT_IN[0].1.parse().ok().filter(|_| why.starts_with("unknown field"))?;
+        let (section, _) = defaults.iter().find(|(_, section)| section.get(wrong).is_some())?;
+        Some(format!("it belongs under [{section}]"))
+    };
+    let hint = in_other_section().or_else(|| nearest(wrong, known));
+    let hint = hint.unwrap_or_else(|| format!("the choices are {}", known.join(", ")));
+    match why.starts_with("unknown field") {
+        true => format!("there is no key `{key}`; {hint}"),
+        false => format!("`{key}` cannot be \"{wrong}\"; {hint}"),
+    }
+}
+
+fn nearest(wrong: &str, known: &[&str]) -> Option<String> {
+    let likeness = |name: &&str| strsim::jaro_winkler(&wrong.to_lowercase(), name);
+    let best = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;
+    (likeness(best) > 0.75).then(|| format!("did you mean `{best}`?"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn resolve(text: &str) -> Result<Config> {
+        ConfigChoice { file: Some(("my.toml".into(), text.into())), settings: Vec::new() }.resolve()
+    }
+
+    #[test]
+    fn every_built_in_config_resolves() {
+        for (name, text) in BUILT_IN {
+            assert_eq!(resolve(text).err(), None, "{name}");
+        }
+        assert_eq!(resolve("").unwrap().pages, Default::default());
+    }
+
+    #[test]
+    fn a_fault_is_named_with_its_line_and_a_suggestion() {
+        let said = |text| resolve(text).unwrap_err().to_string();
+        assert_eq!(
+            said("[regions]\ndampng = 1"),
+            "my.toml:2: there is no key `regions.dampng`; did you mean `damping`?"
+        );
+        assert_eq!(said("damping = 1"), "my.toml:1: there is no key `damping`; it belongs under [regions]");
+        assert_eq!(said("\n[regions]\ndamping = 2"), "my.toml:3: `regions.damping`: must be from 0 to 1");
+        assert!(said("[regions]\nedges = 'pair'").ends_with("did you mean `pairs`?"));
+        assert!(said("\n[regions").starts_with("my.toml:2: "));
+    }
+}

@@ -1,0 +1,104 @@
+//! Every constant of every method. `configs/default.toml` holds the defaults and explains the keys.
+
+mod load;
+mod sections;
+
+pub(crate) use load::{ConfigChoice, built_in_names};
+pub(crate) use sections::*;
+
+use crate::error::{Error, Result};
+use crate::read::pages::PageOptions;
+use crate::store::{Family, FamilySource};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Config {
+    pub method: Method,
+    pub solver: Solver,
+    pub labels: Labels,
+    pub regions: Regions,
+    pub words: Words,
+    pub validation: Validation,
+    pub decision: Decision,
+    pub families: BTreeMap<String, FamilySettings>,
+    pub pages: PageOptions,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Method {
+    Propagation,
+}
+
+impl Config {
+    pub fn family(&self, family: &Family) -> FamilySettings {
+        self.families.get(&family.name).cloned().unwrap_or_default()
+    }
+
+    pub fn model_of(&self, family: &Family) -> RegionModel {
+        let is_words = matches!(family.source, FamilySource::Features | FamilySource::PageWords);
+        self.family(family).model.unwrap_or(if is_words { self.words.model } else { RegionModel::Free })
+    }
+
+    /// All that decides which memberships these families' sources become. When it changes, they are derived again.
+    pub fn derivation(&self, families: &[Family]) -> String {
+        let has = |source| families.iter().any(|family| family.source == source);
+        let mut parts = Vec::new();
+        if has(FamilySource::Edges) {
+            parts.push(serde_json::json!({ "edges": self.regions.edges }));
+        }
+        serde_json::Value::from(parts).to_string()
+    }
+
+    /// Refuses settings for a family that is not there, which would otherwise be ignored.
+    pub fn check_families(&self, families: &[Family]) -> Result<()> {
+        let names: Vec<&str> = families.iter().map(|family| family.name.as_str()).collect();
+        match self.families.keys().find(|name| !names.contains(&name.as_str())) {
+            Some(name) => Err(Error::input(format_args!(
+                "the config has settings for the family `{name}`, but the families are: {}",
+                names.join(", ")
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// The first value that is out of its range.
+    fn check_values(&self) -> Result<(), String> {
+        let Self { solver, labels, regions, words, validation, decision, .. } = self;
+        at_least(solver.tolerance.value().unwrap_or(0.0), 0.0)?;
+        above_zero(solver.relative_tolerance)?;
+        at_least(solver.max_iterations as f64, 1.0)?;
+        between(solver.acceleration as f64, 0.0, 20.0)?;
+        at_least(solver.checkpoint_seconds, 0.0)?;
+        at_least(labels.lambda, 0.0)?;
+        at_least(labels.doubt, 0.0)?;
+        above_zero(regions.damping)?;
+        between(regions.damping, 0.0, 1.0)?;
+        between(words.rarity_power, 0.0, 4.0)?;
+        [words.sharpness, words.smoothing, words.first_smoothing].into_iter().try_for_each(above_zero)?;
+        between(words.share_beside_regions, 0.0, 1.0)?;
+        if words.sweeps.first().is_none_or(|&first| first == 0) || !words.sweeps.is_sorted_by(|a, b| a < b) {
+            return Err("must be rising numbers from 1 up".to_owned());
+        }
+        if validation.folds == 1 || validation.folds > 20 {
+            return Err("must be 0, or from 2 to 20".to_owned());
+        }
+        decision.shares.values().try_for_each(|&share| above_zero(share))?;
+        decision.thresholds.values().try_for_each(|&threshold| between(threshold, -1e6, 1e6))?;
+        self.families.values().try_for_each(|family| between(family.weight, 0.0, 1e6))
+    }
+}
+
+fn at_least(value: f64, least: f64) -> Result<(), String> {
+    if value.is_finite() && value >= least { Ok(()) } else { Err(format!("must be a finite number, {least} or more")) }
+}
+
+fn above_zero(value: f64) -> Result<(), String> {
+    if value.is_finite() && value > 0.0 { Ok(()) } else { Err("must be a finite number above 0".to_owned()) }
+}
+
+fn between(value: f64, least: f64, most: f64) -> Result<(), String> {
+    if (least..=most).contains(&value) { Ok(()) } else { Err(format!("must be from {least} to {most}")) }
+}

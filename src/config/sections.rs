@@ -1,0 +1,135 @@
+//! The sections of a config. `configs/default.toml` explains each key.
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// A value, or the word `"auto"`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "must be a number or \"auto\"")]
+pub(crate) enum AutoOr<T> {
+    Value(T),
+    Auto(Auto),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Auto {
+    Auto,
+}
+
+impl<T> AutoOr<T> {
+    pub fn value(self) -> Option<T> {
+        if let Self::Value(value) = self { Some(value) } else { None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Solver {
+    pub tolerance: AutoOr<f64>,
+    pub relative_tolerance: f64,
+    pub max_iterations: u64,
+    pub acceleration: usize,
+    pub precision: Precision,
+    pub checkpoint_seconds: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Precision {
+    Auto,
+    F32,
+    F64,
+}
+
+impl Solver {
+    pub fn needs_f64(&self) -> bool {
+        let beyond_f32 = match self.tolerance.value() {
+            Some(tolerance) => tolerance > 0.0 && tolerance < 1e-6,
+            None => self.relative_tolerance < 1e-5,
+        };
+        self.precision == Precision::F64 || (self.precision == Precision::Auto && beyond_f32)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Labels {
+    pub lambda: f64,
+    pub doubt: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Regions {
+    pub damping: f64,
+    pub equal_weight: bool,
+    pub edges: EdgeRegions,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum EdgeRegions {
+    Neighbourhoods,
+    Pairs,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Words {
+    pub model: RegionModel,
+    pub least_pages: u32,
+    pub rarity_power: f64,
+    pub sharpness: f64,
+    pub smoothing: f64,
+    pub first_smoothing: f64,
+    pub share_beside_regions: f64,
+    pub sweeps: Vec<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum RegionModel {
+    Free,
+    NaiveBayes,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Validation {
+    pub folds: usize,
+    pub least_labels: u64,
+    pub large_graph: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Decision {
+    pub rule: RuleChoice,
+    pub least_labels_to_switch: u64,
+    pub shares: BTreeMap<String, f64>,
+    pub thresholds: BTreeMap<String, f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum RuleChoice {
+    Auto,
+    Largest,
+    Centred,
+    Shares,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct FamilySettings {
+    pub weight: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<RegionModel>,
+}
+
+impl Default for FamilySettings {
+    fn default() -> Self {
+        Self { weight: 1.0, model: None }
+    }
+}

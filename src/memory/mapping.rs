@@ -1,0 +1,89 @@
+//! Mapped files whose resident pages stay within an allowance.
+
+use super::Memory;
+use memmap2::{MmapOptions, MmapRaw, UncheckedAdvice};
+use std::fs::File;
+use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+/// The kernel maps this much around each fault.
+const FAULT_AROUND: usize = 64 << 10;
+/// The program's own code counts as mapped, and is paid for elsewhere.
+const CODE: usize = 8 << 20;
+
+/// Watches all of a process's mappings, and lets go of their pages when they near the allowance.
+pub(super) struct Residency {
+    allowance: usize,
+    touched: AtomicUsize,
+    mappings: Mutex<Vec<Weak<MmapRaw>>>,
+}
+
+impl Residency {
+    pub fn new(allowance: usize) -> Self {
+        Self { allowance, touched: AtomicUsize::new(0), mappings: Mutex::default() }
+    }
+
+    fn touch(&self, bytes: usize) {
+        let step = self.allowance / 8;
+        if self.touched.fetch_add(bytes + FAULT_AROUND, Ordering::Relaxed) + bytes < step {
+            return;
+        }
+        self.touched.store(0, Ordering::Relaxed);
+        if resident_file_bytes().is_some_and(|resident| resident + bytes + step <= self.allowance + CODE) {
+            return;
+        }
+        for mapping in self.mappings.lock().unwrap_or_else(PoisonError::into_inner).iter().filter_map(Weak::upgrade) {
+            // SAFETY: every mapping here is a shared one of a file, so a dropped page comes back with its contents.
+            let _ = unsafe { mapping.unchecked_advise(UncheckedAdvice::DontNeed) };
+        }
+    }
+}
+
+fn resident_file_bytes() -> Option<usize> {
+    let pages: usize = std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(2)?.parse().ok()?;
+    // SAFETY: sysconf has no preconditions.
+    Some(pages * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize)
+}
+
+/// A mapped file. Each access names its range, so that the pages can be counted.
+pub(crate) struct Mapping {
+    raw: Arc<MmapRaw>,
+    residency: Arc<Residency>,
+    writable: bool,
+}
+
+impl Mapping {
+    /// Maps a file that nobody else changes while the mapping lives.
+    pub fn new(file: &File, writable: bool, memory: &Memory) -> io::Result<Self> {
+        let options = MmapOptions::new();
+        let raw = Arc::new(if writable { options.map_raw(file)? } else { options.map_raw_read_only(file)? });
+        let mut mappings = memory.residency.mappings.lock().unwrap_or_else(PoisonError::into_inner);
+        mappings.retain(|mapping| mapping.strong_count() > 0);
+        mappings.push(Arc::downgrade(&raw));
+        Ok(Self { raw, residency: Arc::clone(&memory.residency), writable })
+    }
+
+    pub fn len(&self) -> usize {
+        self.raw.len()
+    }
+
+    /// The whole file, uncounted: for small indexes that are read again and again.
+    pub fn uncounted(&self) -> &[u8] {
+        // SAFETY: the mapping lives as long as `self`; segments are immutable and scratch files have no name.
+        unsafe { std::slice::from_raw_parts(self.raw.as_ptr(), self.raw.len()) }
+    }
+
+    pub fn read(&self, range: std::ops::Range<usize>) -> &[u8] {
+        self.residency.touch(range.len());
+        &self.uncounted()[range]
+    }
+
+    pub fn write(&mut self, range: std::ops::Range<usize>) -> &mut [u8] {
+        assert!(self.writable, "the mapping is read-only");
+        self.residency.touch(range.len());
+        // SAFETY: as in `uncounted`; the mapping is writable and `&mut self` makes this the only view.
+        let whole = unsafe { std::slice::from_raw_parts_mut(self.raw.as_mut_ptr(), self.raw.len()) };
+        &mut whole[range]
+    }
+}

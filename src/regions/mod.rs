@@ -1,0 +1,4 @@
+//! Pages, edges and vectors to memberships. Knows nothing of file formats or classes.
+
+pub(crate) mod records;
+pub(crate) mod rows;

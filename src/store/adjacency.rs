@@ -1,0 +1,251 @@
+//! One family's memberships in one shard, by point and by region.
+//!
+//! By point, each row lists its regions' ids in 2, 3 or 4 bytes, ready for the kernel. By region, members are gaps in
+//! as few bytes as they need, with an index to start anywhere. Weights are kept only if one differs from 1.
+
+use super::codec::{Put, Take};
+use super::{Relation, Section, SegmentWriter, Store};
+use crate::error::Result;
+use std::ops::Range;
+
+/// Ids are read four bytes at a time, so the last needs some behind it.
+const PADDING: usize = 4;
+const INDEX_EVERY_BYTES: usize = 512;
+
+/// A family's rows as they are collected, before they are encoded.
+#[derive(Default)]
+pub(crate) struct RowsDraft {
+    /// Where each point's row ends.
+    pub ends: Vec<u32>,
+    pub regions: Vec<u32>,
+    /// Empty while every weight is 1.
+    pub weights: Vec<f32>,
+}
+
+impl RowsDraft {
+    #[inline]
+    pub fn push(&mut self, region: u32, weight: f32) {
+        self.regions.push(region);
+        if weight != 1.0 || !self.weights.is_empty() {
+            self.set_weight(self.regions.len() - 1, weight);
+        }
+    }
+
+    pub fn weight(&self, entry: usize) -> f32 {
+        self.weights.get(entry).copied().unwrap_or(1.0)
+    }
+
+    pub fn set_weight(&mut self, entry: usize, weight: f32) {
+        self.weights.resize(self.regions.len(), 1.0);
+        self.weights[entry] = weight;
+    }
+
+    pub fn end_row(&mut self) {
+        self.ends.push(self.regions.len() as u32);
+    }
+
+    /// Writes both views. No row may name a region twice.
+    pub fn write(&self, family: usize, shard: usize, segment: &mut SegmentWriter) -> Result<()> {
+        let Some(&largest) = self.regions.iter().max() else { return Ok(()) };
+        let starts: Vec<u32> = std::iter::once(0).chain(self.ends.iter().copied()).collect();
+        let id_bytes = (largest.max(1 << 8).ilog2() as usize) / 8 + 1;
+        let mut ids = vec![0; self.regions.len() * id_bytes + PADDING];
+        for (entry, region) in self.regions.iter().enumerate() {
+            ids[entry * id_bytes..][..4].copy_from_slice(&region.to_le_bytes());
+        }
+        segment.add(Relation::ROW_STARTS.of(family), shard, &starts)?;
+        segment.add(Relation::ROW_REGIONS.of(family), shard, &ids)?;
+        segment.add(Relation::ROW_WEIGHTS.of(family), shard, &self.weights)?;
+        drop(ids);
+
+        let mut pairs = Vec::with_capacity(self.regions.len());
+        for (point, bounds) in starts.windows(2).enumerate() {
+            let row = &self.regions[bounds[0] as usize..bounds[1] as usize];
+            pairs.extend(row.iter().map(|&region| [region, point as u32]));
+        }
+        let (pairs, weights) = sort_by_region(pairs, self.weights.clone(), largest);
+        let (index, members) = encode_members(&pairs, self.ends.len());
+        segment.add(Relation::MEMBER_INDEX.of(family), shard, &index)?;
+        segment.add(Relation::MEMBERS.of(family), shard, &members)?;
+        segment.add(Relation::MEMBER_WEIGHTS.of(family), shard, &weights)
+    }
+}
+
+/// A stable radix sort, which leaves each region's points in order.
+fn sort_by_region(mut pairs: Vec<[u32; 2]>, mut weights: Vec<f32>, largest: u32) -> (Vec<[u32; 2]>, Vec<f32>) {
+    let bits = largest.max(1).ilog2() + 1;
+    let digit_bits = bits.div_ceil(bits.div_ceil(11));
+    let (mut sorted, mut sorted_weights) = (vec![[0; 2]; pairs.len()], vec![0.0; weights.len()]);
+    for shift in (0..bits).step_by(digit_bits as usize) {
+        let digit = |pair: &[u32; 2]| (pair[0] >> shift & ((1 << digit_bits) - 1)) as usize;
+        let mut next = vec![0u32; 1 << digit_bits];
+        pairs.iter().for_each(|pair| next[digit(pair)] += 1);
+        next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        for (entry, pair) in pairs.iter().enumerate() {
+            let place = &mut next[digit(pair)];
+            sorted[*place as usize] = *pair;
+            if let Some(&weight) = weights.get(entry) {
+                sorted_weights[*place as usize] = weight;
+            }
+            *place += 1;
+        }
+        std::mem::swap(&mut pairs, &mut sorted);
+        std::mem::swap(&mut weights, &mut sorted_weights);
+    }
+    (pairs, weights)
+}
+
+/// Most regions have one member in a shard. It takes two bytes, with no count, if the shard is small enough.
+fn has_short_points(points: usize) -> bool {
+    points <= 1 << 16
+}
+
+/// The index gives the region, byte and membership at which each run starts, and ends with the totals.
+fn encode_members(pairs: &[[u32; 2]], points: usize) -> (Vec<[u32; 3]>, Vec<u8>) {
+    let (mut index, mut bytes) = (Vec::<[u32; 3]>::new(), Vec::with_capacity(pairs.len() * 3));
+    let (mut previous, mut entry) = (0, 0);
+    for members in pairs.chunk_by(|a, b| a[0] == b[0]) {
+        let region = members[0][0];
+        let is_long = members.len() >= INDEX_EVERY_BYTES / 2;
+        if is_long || index.last().is_none_or(|last| bytes.len() >= last[1] as usize + INDEX_EVERY_BYTES) {
+            index.push([region, bytes.len() as u32, entry]);
+            previous = region;
+        }
+        let is_short = members.len() == 1 && has_short_points(points);
+        bytes.put_number(u64::from(region - previous) << 1 | u64::from(is_short));
+        if is_short {
+            bytes.put(members[0][1] as u16);
+        } else {
+            bytes.put_number(members.len() as u64);
+            members.iter().fold(0, |last, &[_, point]| {
+                bytes.put_number(u64::from(point - last));
+                point
+            });
+        }
+        (previous, entry) = (region, entry + members.len() as u32);
+    }
+    index.push([u32::MAX, bytes.len() as u32, entry]);
+    (index, bytes)
+}
+
+#[derive(Clone)]
+pub(crate) struct Adjacency {
+    starts: Section,
+    regions: Section,
+    weights: Section,
+    index: Section,
+    members: Section,
+    member_weights: Section,
+}
+
+/// Consecutive points' rows. All is empty if no point of the shard is in the family.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Rows<'a> {
+    /// One more than there are points.
+    pub starts: &'a [u32],
+    /// The entry that `ids` and `weights` begin with.
+    pub first_entry: usize,
+    pub ids: &'a [u8],
+    pub id_bytes: usize,
+    /// Empty if all are 1.
+    pub weights: &'a [f32],
+}
+
+impl<'a> Rows<'a> {
+    #[inline]
+    pub fn entries(&self, point: usize) -> Range<usize> {
+        match self.starts.get(point..point + 2) {
+            Some(bounds) => bounds[0] as usize - self.first_entry..bounds[1] as usize - self.first_entry,
+            None => 0..0,
+        }
+    }
+
+    #[inline]
+    pub fn region(&self, entry: usize) -> u32 {
+        let bytes: u32 = bytemuck::pod_read_unaligned(&self.ids[entry * self.id_bytes..][..4]);
+        bytes & (u32::MAX >> (32 - 8 * self.id_bytes))
+    }
+
+    /// A point's regions and weights.
+    #[inline]
+    pub fn row(self, point: usize) -> impl Iterator<Item = (u32, f32)> + 'a {
+        self.entries(point).map(move |entry| (self.region(entry), self.weights.get(entry).copied().unwrap_or(1.0)))
+    }
+}
+
+impl Adjacency {
+    pub fn open(store: &Store, family: usize, shard: usize) -> Self {
+        let section = |relation: Relation| store.section(relation.of(family), shard);
+        Self {
+            starts: section(Relation::ROW_STARTS),
+            regions: section(Relation::ROW_REGIONS),
+            weights: section(Relation::ROW_WEIGHTS),
+            index: section(Relation::MEMBER_INDEX),
+            members: section(Relation::MEMBERS),
+            member_weights: section(Relation::MEMBER_WEIGHTS),
+        }
+    }
+
+    /// The size of both views on disk.
+    pub fn bytes(&self) -> usize {
+        let all = [&self.starts, &self.regions, &self.weights, &self.index, &self.members, &self.member_weights];
+        all.iter().map(|section| section.count::<u8>()).sum()
+    }
+
+    pub fn memberships(&self) -> Result<usize> {
+        self.starts.count::<u32>().checked_sub(1).map_or(Ok(0), |last| Ok(self.starts.get::<u32>(last)? as usize))
+    }
+
+    /// The rows of `points`, which are then numbered from 0.
+    pub fn rows(&self, points: Range<usize>) -> Result<Rows<'_>> {
+        if self.starts.is_empty() {
+            return Ok(Rows::default());
+        }
+        let id_bytes = (self.regions.count::<u8>() - PADDING) / self.memberships()?;
+        let starts: &[u32] = self.starts.read(points.start..points.end + 1)?;
+        let (first, end) = (starts[0] as usize, starts[starts.len() - 1] as usize);
+        let ids = self.regions.read(first * id_bytes..end * id_bytes + PADDING)?;
+        let weights = if self.weights.is_empty() { &[] } else { self.weights.read(first..end)? };
+        Ok(Rows { starts, first_entry: first, ids, id_bytes, weights })
+    }
+
+    /// Visits each region in `regions` that has members here, with those points and, if any differ from 1, their weights.
+    pub fn members(&self, regions: Range<u32>, mut visit: impl FnMut(u32, &[u32], &[f32])) -> Result<()> {
+        let index: &[[u32; 3]] = self.index.all()?;
+        let first = index.partition_point(|run| run[0] <= regions.start).saturating_sub(1);
+        let runs =
+            &index[first..index.len().min(first + 1 + index[first..].partition_point(|run| run[0] < regions.end))];
+        let [start, .., end] = runs else { return Ok(()) };
+        let bytes: &[u8] = self.members.read(start[1] as usize..end[1] as usize)?;
+        let mut weights: &[f32] =
+            if self.weights.is_empty() { &[] } else { self.member_weights.read(start[2] as usize..end[2] as usize)? };
+        let mut points = Vec::new();
+        for run in runs.windows(2) {
+            let (mut region, mut rest) =
+                (run[0][0], &bytes[(run[0][1] - start[1]) as usize..(run[1][1] - start[1]) as usize]);
+            while !rest.is_empty() {
+                let head = rest.take_number();
+                region += (head >> 1) as u32;
+                if region >= regions.end {
+                    return Ok(());
+                }
+                points.clear();
+                if head & 1 == 1 {
+                    points.push(u32::from(rest.take_value::<u16>()));
+                } else {
+                    let (count, mut point) = (rest.take_number(), 0);
+                    points.extend((0..count).map(|_| {
+                        point += rest.take_number() as u32;
+                        point
+                    }));
+                }
+                let own_weights;
+                (own_weights, weights) = weights.split_at(points.len().min(weights.len()));
+                if region >= regions.start {
+                    visit(region, &points, own_weights);
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,90 @@
+//! A store's folder as its one writer holds it: the lock, the steps of a commit, and clearing up.
+
+use super::manifest::Manifest;
+use crate::error::{Error, OnPath, Result};
+use std::fs::{self, File, TryLockError};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+pub(super) const MANIFEST: &str = "inforeg.manifest";
+/// A manifest that this node is ready to commit. It counts once any node has committed it.
+pub(super) const PREPARED: &str = "inforeg.prepared";
+const DRAFT: &str = "inforeg.draft";
+const LOCK: &str = "inforeg.lock";
+pub(super) const SEGMENT_EXTENSION: &str = "segment";
+
+pub(super) struct LockedFolder {
+    path: PathBuf,
+    /// The system drops the lock when the process ends, however it ends.
+    lock: File,
+    made_here: bool,
+}
+
+impl LockedFolder {
+    pub fn take(path: &Path) -> Result<Self> {
+        let refused = |why: &dyn std::fmt::Display| Error::input(format_args!("{}: {why}", path.display()));
+        let made_here = !path.exists();
+        fs::create_dir_all(path).map_err(|cause| refused(&cause))?;
+        let is_store = path.join(MANIFEST).exists() || path.join(LOCK).exists();
+        let mut entries = fs::read_dir(path).on(path)?.flatten();
+        if !is_store && entries.any(|entry| entry.file_name() != "lost+found") {
+            return Err(refused(&"this folder holds other files and is not a store; name a new or an empty one"));
+        }
+        let lock_path = path.join(LOCK);
+        let mut lock = File::options().append(true).create(true).open(&lock_path).on(&lock_path)?;
+        match lock.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::Error(cause)) => return Err(Error::io(&lock_path, cause)),
+            Err(TryLockError::WouldBlock) => {
+                let holder = fs::read_to_string(&lock_path).ok().filter(|holder| !holder.is_empty());
+                let holder = holder.as_deref().unwrap_or("another process");
+                return Err(Error::failure(format_args!("{} is locked: {holder} is writing to it", path.display())));
+            }
+        }
+        let host = fs::read_to_string("/proc/sys/kernel/hostname").map(|host| format!(" on {}", host.trim()));
+        let holder = format!("process {}{}", std::process::id(), host.unwrap_or_default());
+        // Only a courtesy to a second writer, so a full disk does not matter yet.
+        let _ = lock.set_len(0).and_then(|()| lock.write_all(holder.as_bytes()));
+        Ok(Self { path: path.to_owned(), lock, made_here })
+    }
+
+    pub fn prepare(&self, manifest: &Manifest) -> Result<()> {
+        let draft = self.path.join(DRAFT);
+        manifest.write(&draft).inspect_err(|_| drop(fs::remove_file(&draft)))?;
+        self.rename(DRAFT, PREPARED)
+    }
+
+    pub fn commit(&self) -> Result<()> {
+        self.rename(PREPARED, MANIFEST)
+    }
+
+    fn rename(&self, from: &str, to: &str) -> Result<()> {
+        fs::rename(self.path.join(from), self.path.join(to)).on(&self.path)?;
+        File::open(&self.path).and_then(|folder| folder.sync_all()).on(&self.path)
+    }
+
+    /// Deletes what `manifest` does not name: replaced segments, and all that a killed command left.
+    pub fn clear_up(&self, manifest: Option<&Manifest>) {
+        for entry in fs::read_dir(&self.path).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            let unnamed = entry.path().extension().is_some_and(|extension| extension == SEGMENT_EXTENSION)
+                && !manifest.is_some_and(|manifest| manifest.files().any(|file| name == *file.name));
+            if unnamed || name == DRAFT || name == PREPARED {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+    }
+}
+
+impl Drop for LockedFolder {
+    fn drop(&mut self) {
+        let _ = self.lock.set_len(0);
+        if !self.path.join(MANIFEST).exists() && !self.path.join(PREPARED).exists() {
+            self.clear_up(None);
+            let _ = fs::remove_file(self.path.join(LOCK));
+            if self.made_here {
+                let _ = fs::remove_dir(&self.path);
+            }
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! The manifest: the one small file that says which segments are the store.
+
+use super::relation::Role;
+use super::segment::damaged;
+use crate::error::{Error, OnPath, Result};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+pub(crate) const FORMAT: u32 = 1;
+const HEADING: &str = "inforeg store, format";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Manifest {
+    pub commit: Commit,
+    /// Which of how many nodes this folder belongs to.
+    pub node: usize,
+    pub nodes: usize,
+    /// What readers see. A first run that has only reached a checkpoint has none.
+    pub current: Option<State>,
+    /// An unfinished solve, at its last checkpoint.
+    pub pending: Option<State>,
+}
+
+/// Names one commit. The nonce tells apart stores that have the same generation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct Commit {
+    pub generation: u64,
+    pub nonce: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct State {
+    pub outline: Outline,
+    /// The oldest first.
+    pub layers: Vec<LayerEntry>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct LayerEntry {
+    pub role: Role,
+    /// Over all nodes.
+    pub bytes: u64,
+    pub files: Vec<FileEntry>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct FileEntry {
+    pub name: String,
+    pub bytes: u64,
+    pub checksum: u64,
+}
+
+/// What a store holds, in brief. It is the same on every worker.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Outline {
+    pub shards: usize,
+    pub points: u64,
+    /// Whether ids that are URLs are matched by their normalised form, as they are once a store holds pages.
+    pub normalised: bool,
+    pub families: Vec<Family>,
+    /// Small facts that other modules keep here, such as the config.
+    pub(super) notes: BTreeMap<String, serde_json::Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Family {
+    pub name: String,
+    pub source: FamilySource,
+    /// Ids run from 0 to this, the largest regions first.
+    pub regions: u32,
+    pub memberships: u64,
+}
+
+/// The kind of input that a family comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum FamilySource {
+    Memberships,
+    Edges,
+    Features,
+    /// A crawl's `body`, `title`, `url` or `anchor`.
+    PageWords,
+    /// A crawl's hosts, folders or hyperlinks.
+    PageGroups,
+    Vectors,
+}
+
+impl Outline {
+    const MOST_FAMILIES: usize = 255;
+
+    /// The number of the family with this name, which is added if it is new.
+    pub fn family(&mut self, name: &str, source: FamilySource) -> Result<usize> {
+        match self.families.iter().position(|family| family.name == name) {
+            Some(found) if self.families[found].source == source => Ok(found),
+            Some(_) => Err(Error::input(format_args!(
+                "the family `{name}` already comes from another kind of input: give this one its own NAME="
+            ))),
+            None if self.families.len() == Self::MOST_FAMILIES => {
+                Err(Error::input(format_args!("a store holds at most {} families", Self::MOST_FAMILIES)))
+            }
+            None => {
+                self.families.push(Family { name: name.to_owned(), source, regions: 0, memberships: 0 });
+                Ok(self.families.len() - 1)
+            }
+        }
+    }
+
+    pub fn regions(&self) -> u64 {
+        self.families.iter().map(|family| u64::from(family.regions)).sum()
+    }
+
+    pub fn memberships(&self) -> u64 {
+        self.families.iter().map(|family| family.memberships).sum()
+    }
+
+    pub fn note<T: serde::de::DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let unreadable = |cause| Error::failure(format_args!("the store's note on `{name}` cannot be read: {cause}"));
+        self.notes.get(name).map(|note| T::deserialize(note).map_err(unreadable)).transpose()
+    }
+
+    /// Notes are JSON, so their numbers must be finite.
+    pub fn set_note(&mut self, name: &str, note: &impl Serialize) -> Result<()> {
+        self.notes.insert(name.to_owned(), serde_json::to_value(note).map_err(Error::failure)?);
+        Ok(())
+    }
+
+    pub fn remove_note(&mut self, name: &str) {
+        self.notes.remove(name);
+    }
+}
+
+impl Manifest {
+    pub fn read(path: &Path) -> Result<Option<Self>> {
+        let bytes = match std::fs::read(path) {
+            Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
+            read => read.on(path)?,
+        };
+        let text = String::from_utf8_lossy(&bytes);
+        let checked = text.split_once('\n').filter(|(first, rest)| *first == checksum_line(rest));
+        let Some((heading, body)) = checked.and_then(|(_, rest)| rest.split_once('\n')) else {
+            return Err(damaged(path, "its checksum does not match"));
+        };
+        if heading != format!("{HEADING} {FORMAT}") {
+            let path = path.display();
+            return Err(Error::failure(format_args!("{path} is an {heading}, which needs a newer inforeg")));
+        }
+        serde_json::from_str(body).map_err(|cause| damaged(path, &cause.to_string()))
+    }
+
+    pub fn write(&self, path: &Path) -> Result<()> {
+        let rest = format!("{HEADING} {FORMAT}\n{}\n", serde_json::to_string(self).map_err(Error::failure)?);
+        let mut file = std::fs::File::create(path).on(path)?;
+        file.write_all(format!("{}\n{rest}", checksum_line(&rest)).as_bytes()).and_then(|()| file.sync_all()).on(path)
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &FileEntry> {
+        self.current.iter().chain(&self.pending).flat_map(|state| &state.layers).flat_map(|layer| &layer.files)
+    }
+}
+
+fn checksum_line(rest: &str) -> String {
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(rest.as_bytes()))
+}

@@ -1,0 +1,131 @@
+//! Shards, names, the manifest and checksums. Knows nothing of the mathematics.
+//!
+//! A store is a stack of layers. Each layer has one role, and one segment from each worker that wrote to it. A worker
+//! reads and writes only the shards that it owns. Changes are visible to it at once, and to others after a commit.
+
+pub(crate) mod adjacency;
+pub(crate) mod codec;
+mod commit;
+mod folder;
+mod manifest;
+mod placement;
+pub(crate) mod points;
+mod relation;
+mod segment;
+mod table;
+mod upkeep;
+
+pub(crate) use commit::Access;
+pub(crate) use manifest::{FORMAT, Family, FamilySource, Outline};
+pub(crate) use placement::{MOST_SHARDS, Placement, Round, STRIPE};
+pub(crate) use relation::{Relation, Role};
+pub(crate) use segment::{Section, SegmentWriter};
+pub(crate) use table::{Table, TableWriter};
+
+use crate::error::{Error, Result};
+use crate::worker::Worker;
+use manifest::{Commit, LayerEntry, Manifest};
+use segment::Segment;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// One worker's view of a store.
+#[derive(Default)]
+pub(crate) struct Store {
+    pub outline: Outline,
+    layers: Vec<Layer>,
+    /// Where new segments go. Without it they are temporary, and a commit does nothing.
+    folder: Option<PathBuf>,
+    commit: Commit,
+    manifest: Option<Manifest>,
+    /// Held by one worker for each folder. Last, so that the segments are dropped before it.
+    locked: Option<folder::LockedFolder>,
+}
+
+#[derive(Clone)]
+struct Layer {
+    entry: LayerEntry,
+    segments: Vec<Arc<Segment>>,
+}
+
+impl Layer {
+    fn section(&self, relation: Relation, shard: usize) -> Option<Section> {
+        let segments = self.segments.iter().filter(|_| self.entry.role == relation.role);
+        segments.into_iter().find_map(|segment| segment.section(relation.key(shard)))
+    }
+}
+
+impl Store {
+    /// The same contents, to read or to change in temporary files, leaving this store as it is.
+    pub fn fork(&self) -> Self {
+        Self { outline: self.outline.clone(), layers: self.layers.clone(), commit: self.commit, ..Self::default() }
+    }
+
+    /// Whether changes can be committed to a folder.
+    pub fn is_durable(&self) -> bool {
+        self.folder.is_some()
+    }
+
+    pub fn generation(&self) -> u64 {
+        self.commit.generation
+    }
+
+    pub fn placement(&self, worker: Worker) -> Placement {
+        Placement::new(worker.team, self.outline.shards)
+    }
+
+    /// The newest version of a section, which is empty if there is none.
+    pub fn section(&self, relation: Relation, shard: usize) -> Section {
+        self.layers.iter().rev().find_map(|layer| layer.section(relation, shard)).unwrap_or_default()
+    }
+
+    pub fn table(&self, relation: Relation, shard: usize) -> Table {
+        table_in(&self.layers, relation, shard)
+    }
+
+    /// The size of each layer with this role over all nodes, the oldest first.
+    pub fn layer_bytes(&self, role: Role) -> Vec<u64> {
+        self.layers.iter().filter(|layer| layer.entry.role == role).map(|layer| layer.entry.bytes).collect()
+    }
+
+    /// Starts this worker's part of a new layer.
+    pub fn writer(&self, worker: Worker, role: Role) -> Result<SegmentWriter> {
+        let (generation, index) = (self.commit.generation + 1, worker.team.index());
+        let name = format!("{generation}-{role:?}-{index}-{:08x}.{}", nonce()? as u32, folder::SEGMENT_EXTENSION);
+        SegmentWriter::new(self.folder.as_ref().map(|folder| folder.join(name.to_lowercase())), worker.memory)
+    }
+
+    /// Lays what every worker wrote over the layers with this role. Collective.
+    pub fn push(&mut self, worker: Worker, role: Role, writer: SegmentWriter) -> Result<()> {
+        let segment = writer.finish(worker.memory)?;
+        let written = worker.team.all_gather(&segment.as_ref().map(Segment::entry))?;
+        let bytes = written.iter().flatten().map(|file| file.bytes).sum();
+        let is_here = |index: usize| worker.local || index / worker.team.threads() == worker.team.node();
+        let files = written.into_iter().enumerate().filter_map(|(index, file)| file.filter(|_| is_here(index)));
+        if bytes > 0 {
+            let entry = LayerEntry { role, bytes, files: files.collect() };
+            self.layers.push(Layer { entry, segments: segment.map(Arc::new).into_iter().collect() });
+        }
+        Ok(())
+    }
+
+    /// Drops every layer with this role.
+    pub fn clear(&mut self, role: Role) {
+        self.layers.retain(|layer| layer.entry.role != role);
+    }
+
+    /// Makes what every worker wrote the only layer with this role. Collective.
+    pub fn replace(&mut self, worker: Worker, role: Role, writer: SegmentWriter) -> Result<()> {
+        self.clear(role);
+        self.push(worker, role, writer)
+    }
+}
+
+fn table_in(layers: &[Layer], relation: Relation, shard: usize) -> Table {
+    let layers = layers.iter().rev().filter_map(|layer| layer.section(relation, shard)).collect();
+    Table { layers, compressed: relation.is_compressed() }
+}
+
+fn nonce() -> Result<u64> {
+    getrandom::u64().map_err(Error::failure)
+}

@@ -1,0 +1,74 @@
+//! Which shard holds a key or a region, and which worker owns a shard.
+
+use crate::cluster::Team;
+
+pub(crate) const MOST_SHARDS: usize = 1 << 14;
+/// Regions are dealt to shards in stripes of this many ids, so that large and small ones spread evenly.
+pub(crate) const STRIPE: usize = 256;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Placement {
+    /// A power of two.
+    pub shards: usize,
+    nodes: usize,
+    threads: usize,
+    me: usize,
+}
+
+impl Placement {
+    pub fn new(team: &Team, shards: usize) -> Self {
+        Self { shards, nodes: team.nodes(), threads: team.threads(), me: team.index() }
+    }
+
+    /// The same shards, on only the first `nodes` nodes of the team.
+    pub fn on_nodes(self, nodes: usize) -> Self {
+        Self { nodes, ..self }
+    }
+
+    /// The top bits choose, so shard after shard lists keys in the order of their hashes.
+    pub fn shard_of(&self, hash: u64) -> usize {
+        ((u128::from(hash) * self.shards as u128) >> 64) as usize
+    }
+
+    /// The least hash that falls in `shard`.
+    pub fn first_hash(&self, shard: usize) -> u64 {
+        (((shard as u128) << 64) / self.shards as u128) as u64
+    }
+
+    /// The shard that holds a region's state, and the region's row there.
+    pub fn region_place(&self, family: usize, region: u32) -> (usize, usize) {
+        let stripe = region as usize / STRIPE;
+        ((stripe + family) % self.shards, stripe / self.shards * STRIPE + region as usize % STRIPE)
+    }
+
+    /// The worker that owns `shard`.
+    pub fn owner(&self, shard: usize) -> usize {
+        shard % self.nodes * self.threads + shard / self.nodes % self.threads
+    }
+
+    pub fn owns(&self, shard: usize) -> bool {
+        self.owner(shard) == self.me
+    }
+
+    pub fn own_shards(&self) -> impl Iterator<Item = usize> + use<> {
+        let placement = *self;
+        (0..self.shards).filter(move |&shard| placement.owns(shard))
+    }
+
+    /// Runs of consecutive shards, in each of which a worker owns at most one.
+    pub fn rounds(&self) -> impl Iterator<Item = Round> + use<> {
+        let (placement, workers) = (*self, self.nodes * self.threads);
+        (0..self.shards).step_by(workers).map(move |first| {
+            let shards = first..placement.shards.min(first + workers);
+            Round { own: shards.clone().find(|&shard| placement.owns(shard)), shards, placement }
+        })
+    }
+}
+
+/// One step of a walk over all shards, which the workers take together.
+pub(crate) struct Round {
+    pub shards: std::ops::Range<usize>,
+    /// This worker's shard. The last round may have none.
+    pub own: Option<usize>,
+    pub placement: Placement,
+}

@@ -1,0 +1,106 @@
+//! A shard's points: their keys and ids, in the order of their hashes.
+
+use super::codec::{Put, Take, text};
+use super::{Relation, Section, SegmentWriter, Store};
+use crate::error::Result;
+
+#[derive(Default)]
+pub(crate) struct PointsWriter {
+    hashes: Vec<u64>,
+    starts: Vec<u32>,
+    names: Vec<u8>,
+}
+
+impl PointsWriter {
+    /// Points must come in the order of hash, then key. An empty `id` means the key itself.
+    pub fn push(&mut self, hash: u64, key: &[u8], id: &[u8]) {
+        self.hashes.push(hash);
+        self.starts.push(self.names.len() as u32);
+        self.names.put_bytes(key);
+        if id != key {
+            self.names.extend_from_slice(id);
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.hashes.len()
+    }
+
+    pub fn finish(mut self, shard: usize, segment: &mut SegmentWriter) -> Result<()> {
+        self.starts.push(self.names.len() as u32);
+        segment.add(Relation::POINT_HASHES, shard, &self.hashes)?;
+        segment.add(Relation::NAME_STARTS, shard, &self.starts)?;
+        segment.add(Relation::POINT_NAMES, shard, &self.names)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Points {
+    hashes: Section,
+    starts: Section,
+    names: Section,
+}
+
+/// What a point is called.
+#[derive(Clone, Copy)]
+pub(crate) struct Name<'a> {
+    /// The form that it is found by.
+    pub key: &'a [u8],
+    id: &'a [u8],
+}
+
+impl<'a> Name<'a> {
+    fn decode(mut bytes: &'a [u8]) -> Self {
+        Self { key: bytes.take_bytes(), id: bytes }
+    }
+
+    /// The form that results show.
+    pub fn id(&self) -> &'a str {
+        text(if self.id.is_empty() { self.key } else { self.id })
+    }
+}
+
+impl Points {
+    pub fn open(store: &Store, shard: usize) -> Self {
+        let section = |relation| store.section(relation, shard);
+        let (hashes, starts) = (section(Relation::POINT_HASHES), section(Relation::NAME_STARTS));
+        Self { hashes, starts, names: section(Relation::POINT_NAMES) }
+    }
+
+    pub fn len(&self) -> usize {
+        self.hashes.count::<u64>()
+    }
+
+    pub fn hashes(&self) -> Result<&[u64]> {
+        self.hashes.all()
+    }
+
+    pub fn hash(&self, point: usize) -> Result<u64> {
+        self.hashes.get(point)
+    }
+
+    pub fn name(&self, point: usize) -> Result<Name<'_>> {
+        let bounds: &[u32] = self.starts.read(point..point + 2)?;
+        Ok(Name::decode(self.names.read(bounds[0] as usize..bounds[1] as usize)?))
+    }
+
+    pub fn names(&self) -> Result<impl Iterator<Item = Name<'_>>> {
+        let (starts, names): (&[u32], &[u8]) = (self.starts.all()?, self.names.all()?);
+        Ok(starts.windows(2).map(|bounds| Name::decode(&names[bounds[0] as usize..bounds[1] as usize])))
+    }
+
+    pub fn find(&self, hash: u64, key: &[u8]) -> Result<Option<usize>> {
+        let (mut low, mut high) = (0, self.len());
+        while low < high {
+            let middle = (low + high) / 2;
+            if self.hash(middle)? < hash { low = middle + 1 } else { high = middle }
+        }
+        while low < self.len() && self.hash(low)? == hash {
+            if self.name(low)?.key == key {
+                return Ok(Some(low));
+            }
+            low += 1;
+        }
+        Ok(None)
+    }
+}

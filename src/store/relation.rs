@@ -1,0 +1,89 @@
+//! Every kind of section that a store holds. The codes are part of the format, and are never reused.
+
+use serde::{Deserialize, Serialize};
+
+/// Sections that are written and replaced together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Role {
+    /// What the inputs said, from which everything else can be derived again.
+    Sources,
+    /// The ids of the regions' names.
+    Names,
+    Graph,
+    Labels,
+    Solution,
+    Checkpoint,
+}
+
+impl Role {
+    pub const ALL: [Self; 6] =
+        [Self::Sources, Self::Names, Self::Graph, Self::Labels, Self::Solution, Self::Checkpoint];
+}
+
+/// A kind of section. A store has one for each shard, or for each shard and family.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Relation {
+    pub role: Role,
+    code: u16,
+    family: u16,
+}
+
+/// Codes from here on are sorted tables, and from the next on tables with compressed blocks.
+const TABLES: u16 = 100;
+const COMPRESSED_TABLES: u16 = 200;
+
+impl Relation {
+    pub const POINT_HASHES: Self = Self::new(Role::Graph, 1);
+    pub const NAME_STARTS: Self = Self::new(Role::Graph, 2);
+    pub const POINT_NAMES: Self = Self::new(Role::Graph, 3);
+    pub const ROW_STARTS: Self = Self::new(Role::Graph, 4);
+    pub const ROW_REGIONS: Self = Self::new(Role::Graph, 5);
+    pub const ROW_WEIGHTS: Self = Self::new(Role::Graph, 6);
+    pub const MEMBER_INDEX: Self = Self::new(Role::Graph, 7);
+    pub const MEMBERS: Self = Self::new(Role::Graph, 8);
+    pub const MEMBER_WEIGHTS: Self = Self::new(Role::Graph, 9);
+
+    pub const VERDICTS: Self = Self::new(Role::Solution, 20);
+    pub const BELIEFS: Self = Self::new(Role::Solution, 21);
+    pub const POINT_DEPTHS: Self = Self::new(Role::Solution, 22);
+    pub const REGION_STATES: Self = Self::new(Role::Solution, 23);
+    pub const REGION_DEPTHS: Self = Self::new(Role::Solution, 24);
+    /// A method's parameters that belong to no region. Shard 0 holds them.
+    pub const MODEL: Self = Self::new(Role::Solution, 25);
+
+    pub const CHECKPOINT: Self = Self::new(Role::Checkpoint, 40);
+
+    /// A point's key to its rows from tables.
+    pub const ROWS: Self = Self::new(Role::Sources, 100);
+    /// A point's key to its vector, for each family of vectors.
+    pub const VECTORS: Self = Self::new(Role::Sources, 101);
+    /// A region's name to its id, for each family.
+    pub const REGION_IDS: Self = Self::new(Role::Names, 120);
+    /// A point's key to its given label.
+    pub const LABELS: Self = Self::new(Role::Labels, 130);
+
+    const fn new(role: Role, code: u16) -> Self {
+        Self { role, code, family: 0 }
+    }
+
+    pub fn of(self, family: usize) -> Self {
+        Self { family: family as u16, ..self }
+    }
+
+    pub(super) fn key(self, shard: usize) -> u64 {
+        u64::from(self.code) << 48 | u64::from(self.family) << 32 | shard as u64
+    }
+
+    pub(super) fn from_key(role: Role, key: u64) -> (Self, usize) {
+        (Self { role, code: (key >> 48) as u16, family: (key >> 32) as u16 }, key as u32 as usize)
+    }
+
+    pub(super) fn is_table(self) -> bool {
+        self.code >= TABLES
+    }
+
+    pub(super) fn is_compressed(self) -> bool {
+        self.code >= COMPRESSED_TABLES
+    }
+}
