@@ -1,9 +1,11 @@
 //! Compares results with true labels.
 
 use crate::error::{Error, Result};
+use crate::read::pages::normalise;
+use crate::read::stream::is_stdin;
 use crate::read::tables::{TableOptions, read_labels, read_results};
 use hashbrown::HashMap;
-use hashbrown::hash_map::Entry;
+
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
@@ -43,10 +45,13 @@ pub(crate) struct ClassScore {
     pub recall: Option<f64>,
 }
 
-struct TrueLabel {
+#[derive(Clone, Copy)]
+struct Point {
     class: usize,
     probability: f32,
-    seen: bool,
+    outcome: Option<Outcome>,
+    /// Whether the outcome's row spells the id as the truth does.
+    exact: bool,
 }
 
 #[derive(Default)]
@@ -65,57 +70,105 @@ impl Classes {
 }
 
 /// Long ids such as URLs are held as digests, which are too wide to collide.
-fn digest(id: &str) -> [u8; 16] {
+type Digest = [u8; 16];
+
+fn digest(id: &str) -> Digest {
     xxhash_rust::xxh3::xxh3_128(id.as_bytes()).to_le_bytes()
+}
+
+/// A row of the results.
+#[derive(Clone, Copy)]
+enum Outcome {
+    Given,
+    Unreached,
+    Labelled(usize),
+}
+
+/// The true labels, and the result that has been found for each.
+#[derive(Default)]
+struct Comparison {
+    classes: Classes,
+    points: HashMap<Digest, Point>,
+    /// The points whose URL is not in normal form, by that form.
+    respelled: HashMap<Digest, Digest>,
+    rows: u64,
+}
+
+impl Comparison {
+    fn add_truth(&mut self, id: &str, label: &str, probability: Option<f64>) -> Result<(), String> {
+        let class = self.classes.number(label);
+        let new = Point { class, probability: probability.unwrap_or(1.0) as f32, outcome: None, exact: false };
+        let point = self.points.entry(digest(id)).or_insert(new);
+        if probability.is_none() && point.class != class {
+            return Err(format!("{id:?} has two true labels"));
+        } else if new.probability > point.probability {
+            *point = new;
+        }
+        let normal = normalise(id);
+        if normal != id {
+            self.respelled.insert(digest(&normal), digest(id));
+        }
+        Ok(())
+    }
+
+    /// A URL finds its true label under another spelling, unless a row has that very spelling.
+    fn add_result(&mut self, id: &str, label: &str, status: Option<&str>) -> Result<(), String> {
+        self.rows += 1;
+        let exact = self.points.contains_key(&digest(id));
+        let key = if exact { digest(id) } else { digest(&normalise(id)) };
+        let key = self.respelled.get(&key).filter(|_| !exact).unwrap_or(&key);
+        let Some(point) = self.points.get_mut(key) else { return Ok(()) };
+        if exact && point.exact {
+            return Err(format!("{id:?} stands twice in the results"));
+        } else if !point.exact {
+            point.exact = exact;
+            point.outcome = Some(match (status, label) {
+                (Some("given"), _) => Outcome::Given,
+                (_, "") => Outcome::Unreached,
+                _ => Outcome::Labelled(self.classes.number(label)),
+            });
+        }
+        Ok(())
+    }
 }
 
 /// Holds the truth in memory and streams the results. Of a soft true label, the likeliest class counts.
 pub(crate) fn evaluate(results: &Path, truth: &Path, options: &TableOptions) -> Result<Evaluation> {
-    let mut classes = Classes::default();
-    let mut true_labels = HashMap::new();
+    if is_stdin(results) && is_stdin(truth) {
+        return Err(Error::input("only one table can come from standard input"));
+    }
+    let mut comparison = Comparison::default();
     let mut tally = read_labels(truth, options, &mut |line, id, label, probability| {
-        let new =
-            TrueLabel { class: classes.number(label), probability: probability.unwrap_or(1.0) as f32, seen: false };
-        match true_labels.entry(digest(id)) {
-            Entry::Vacant(entry) => drop(entry.insert(new)),
-            Entry::Occupied(entry) if probability.is_none() && entry.get().class != new.class => {
-                return Err(Error::at(truth, line, format_args!("{id:?} has two true labels")));
-            }
-            Entry::Occupied(mut entry) if new.probability > entry.get().probability => drop(entry.insert(new)),
-            Entry::Occupied(_) => {}
-        }
-        Ok(())
+        comparison.add_truth(id, label, probability).map_err(|why| Error::at(truth, line, why))
     })?;
-
-    let mut evaluation = Evaluation::default();
-    let mut counts: HashMap<(usize, Option<usize>), u64> = HashMap::new();
     // The flags describe the truth; results have one spelling.
     tally.merge(read_results(results, &TableOptions::default(), &mut |line, id, label, status| {
-        let Some(truth) = true_labels.get_mut(&digest(id)) else {
-            evaluation.without_truth += 1;
-            return Ok(());
-        };
-        if std::mem::replace(&mut truth.seen, true) {
-            return Err(Error::at(results, line, format_args!("{id:?} stands twice in the results")));
-        } else if status == Some("given") {
-            evaluation.given += 1;
-        } else {
-            evaluation.unreached += u64::from(label.is_empty());
-            *counts.entry((truth.class, (!label.is_empty()).then(|| classes.number(label)))).or_default() += 1;
-        }
-        Ok(())
+        comparison.add_result(id, label, status).map_err(|why| Error::at(results, line, why))
     })?);
-    let (results, truth) = (results.display(), truth.display());
-    if counts.is_empty() {
+
+    let mut evaluation = Evaluation { warnings: tally.warnings, ..Evaluation::default() };
+    let mut counts = HashMap::new();
+    for point in comparison.points.values() {
+        let mut label = None;
+        match point.outcome {
+            Some(Outcome::Given) => {
+                evaluation.given += 1;
+                continue;
+            }
+            Some(Outcome::Labelled(class)) => label = Some(class),
+            Some(Outcome::Unreached) => evaluation.unreached += 1,
+            None => evaluation.missing += 1,
+        }
+        *counts.entry((point.class, label)).or_default() += 1;
+    }
+    evaluation.score(&comparison.classes.names, &counts);
+    let found = evaluation.points - evaluation.missing;
+    if found == 0 {
+        let (results, truth) = (results.display(), truth.display());
         let except = if evaluation.given > 0 { ", apart from the given ones" } else { "" };
         return Err(Error::input(format_args!("no point of {results} has a label in {truth}{except}")));
     }
-    for absent in true_labels.values().filter(|truth| !truth.seen) {
-        evaluation.missing += 1;
-        *counts.entry((absent.class, None)).or_default() += 1;
-    }
-    evaluation.warnings = tally.warnings;
-    evaluation.score(&classes.names, &counts);
+    evaluation.without_truth = comparison.rows - found - evaluation.given;
     Ok(evaluation)
 }
 
@@ -209,4 +262,45 @@ fn write_table(formatter: &mut fmt::Formatter<'_>, mut rows: Vec<Vec<String>>) -
         writeln!(formatter)?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn compare(results: &str, truth: &str) -> Result<Evaluation> {
+        let folder = tempfile::tempdir().unwrap();
+        let paths = ["results", "truth"].map(|name| folder.path().join(name));
+        paths.iter().zip([results, truth]).for_each(|(path, text)| std::fs::write(path, text).unwrap());
+        evaluate(&paths[0], &paths[1], &TableOptions::default())
+    }
+
+    #[test]
+    fn given_points_are_left_out_and_lost_ones_are_wrong() {
+        let results = "id,label,confidence,status\n1,A,1,given\n2,A,1,inferred\n3,A,1,tie\n4,B,1,inferred\n\
+                       5,,,unreached\n9,B,1,inferred\n";
+        let found = compare(results, "1,A\n2,A\n3,B\n4,B\n5,B\n6,C\n").unwrap();
+        assert_eq!((found.points, found.wrong, found.error), (5, 3, 0.6));
+        assert_eq!((found.given, found.unreached, found.missing, found.without_truth), (1, 1, 1, 1));
+        let scores: Vec<_> = found.classes.iter().map(|score| (score.precision, score.recall)).collect();
+        assert_eq!(scores, [(Some(0.5), Some(1.0)), (Some(1.0), Some(1.0 / 3.0)), (None, Some(0.0))]);
+        assert!(found.to_string().starts_with("error 60.00%: 3 of 5"));
+        assert!(found.to_string().contains("\nB              1  1  0\n"), "{found}");
+    }
+
+    #[test]
+    fn urls_match_in_normal_form_but_exact_ids_come_first() {
+        let results = "http://a.example/\tA\nhttp://b.example/\tB\nhttp://b.example/#top\tA\n";
+        let found = compare(results, "http://A.example\tA\nhttp://b.example/\tB\n").unwrap();
+        assert_eq!((found.points, found.wrong, found.without_truth), (2, 0, 1));
+    }
+
+    #[test]
+    fn contradictions_and_strangers_are_refused() {
+        let message = |results, truth| compare(results, truth).unwrap_err().to_string();
+        assert!(message("1,A\n", "1,A\n1,B\n").contains("truth:2:"));
+        assert!(message("1,A\n1,B\n", "1,A\n").contains("results:2:"));
+        assert!(message("1,A\n", "2,A\n").contains("no point"));
+        assert_eq!(compare("1,B\n", "1,A,0.3\n1,B,0.7\n").unwrap().wrong, 0);
+    }
 }

@@ -4,7 +4,7 @@ use super::columns::{Positions, Schema, fold};
 use super::layout::Layout;
 use super::numbers::{Numbers, is_number};
 use super::options::{Answer, TableOptions};
-use super::records::{is_comment, shown};
+use super::records::{Quotes, is_comment, shown};
 use super::separator::{SEPARATORS, Sample, SampleRow, choose};
 use crate::error::{Error, Result};
 use crate::read::Tally;
@@ -149,7 +149,12 @@ impl Sniffer<'_> {
             let is_split = row.width == 1 || below.is_empty() || below.iter().any(|row| row.width > 1);
             let most_above = usize::from(self.schema != Schema::Ids);
             let is_top = self.options.header.is_some() || self.rows_above(&rows[..index], row).count() <= most_above;
-            self.names_all(row) && is_split && is_top
+            // In a small graph of letters, `u v` is an edge.
+            let is_letter =
+                |row: &SampleRow| matches!(row.cells[0].as_bytes(), [letter] if letter.is_ascii_alphabetic());
+            let among_letters =
+                self.options.header.is_none() && is_letter(row) && rows.iter().filter(|row| is_letter(row)).count() > 1;
+            self.names_all(row) && is_split && is_top && (!among_letters || !self.parses(row))
         })
     }
 
@@ -247,8 +252,13 @@ impl Sniffer<'_> {
         let needed = if matches!(self.schema, Schema::Rows(_)) { 3 } else { 2 };
         layout.least = positions[..needed].iter().flatten().max().map_or(1, |last| last + 1);
         layout.most = names.len().max(header.width);
-        layout.guarded = layout.dialect.separator == b','
-            && ["confidence", "status"].iter().all(|name| folded.iter().any(|cell| cell == name));
+        // Results are this program's own writing, so their quotes and apostrophes are no matter of doubt.
+        if ["confidence", "status"].iter().all(|name| folded.iter().any(|cell| cell == name)) {
+            layout.guarded = layout.dialect.separator != b'\t';
+            if layout.dialect.quotes == Quotes::IfWellFormed {
+                layout.dialect.quotes = Quotes::Always;
+            }
+        }
         layout.positions = positions;
         layout.header = names;
         Ok(())

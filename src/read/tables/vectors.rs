@@ -116,7 +116,7 @@ impl Reader<'_> {
     fn coordinates(&mut self, row: &Row, width: usize) -> Result<Vec<usize>> {
         let (layout, id) = (row.layout, row.name(0)?);
         let is_named = Schema::Vectors.find(&layout.header, &TableOptions::default())[0].is_some();
-        if !is_named && id.contains(['.', ',']) && is_number(id) {
+        if !is_named && layout.dialect != Dialect::RENDERED && id.contains(['.', ',']) && is_number(id) {
             return Err(row.error(format_args!(
                 "the id {} looks like a coordinate; add a column of ids, or a header that calls this one id",
                 shown(id)
