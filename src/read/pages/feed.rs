@@ -148,7 +148,12 @@ impl PageFeed {
             let order = ((open.index as u64) << RECORD_BITS) + open.records;
             open.records += 1;
             let refusal = match cut {
-                Cut::End => return Ok(false),
+                Cut::End => {
+                    if open.records == 1 {
+                        tally.warn(format!("{}: the file is empty", file.source.path.display()));
+                    }
+                    return Ok(false);
+                }
                 Cut::Record { header, is_too_large } if is_mine => {
                     let (header, block) = (start..start + header, start + header..batch.bytes.len());
                     batch.records.push(Record { header, block, is_too_large, position, order });

@@ -18,6 +18,8 @@ mod limits;
 mod links;
 mod options;
 mod sniff;
+#[cfg(test)]
+mod tests;
 mod unpack;
 mod warc;
 mod words;

@@ -2,6 +2,7 @@
 
 use crate::read::stream::{GZIP_MAGIC, Stream, ZSTD_MAGIC};
 use flate2::{Decompress, FlushDecompress, Status};
+use std::collections::VecDeque;
 use std::io::{self, BufRead, ErrorKind, Read};
 use zstd::stream::raw::{Decoder as ZstdDecoder, Operation};
 
@@ -110,9 +111,13 @@ pub(super) struct Unpacked {
     member_position: u64,
     in_member: bool,
     is_lost: bool,
+    /// How many stored bytes, and how many decompressed ones, were gone over again after damage.
     rewound: u64,
+    reread: u64,
     /// Damage that `head` met, for the next read.
     held_fault: Option<io::Error>,
+    /// Bytes that were given back, to be read again.
+    returned: VecDeque<u8>,
 }
 
 impl Unpacked {
@@ -126,19 +131,20 @@ impl Unpacked {
             _ => Codec::Plain,
         };
         let buffer = if matches!(codec, Codec::Plain) { Vec::new() } else { vec![0; BUFFER_BYTES] };
-        let (at, end, position, member_position, rewound) = (0, 0, 0, 0, 0);
         Ok(Self {
             stored,
             codec,
             buffer,
-            at,
-            end,
-            position,
-            member_position,
+            at: 0,
+            end: 0,
+            position: 0,
+            member_position: 0,
             in_member: false,
             is_lost: false,
-            rewound,
+            rewound: 0,
+            reread: 0,
             held_fault: None,
+            returned: VecDeque::new(),
         })
     }
 
@@ -158,6 +164,22 @@ impl Unpacked {
         self.position
     }
 
+    /// Gives back the bytes that were read last. Declines when that would make reading take more than linear time.
+    pub fn unread(&mut self, bytes: &[u8]) -> bool {
+        let is_affordable = self.reread <= 4 * self.position + (16 << 20);
+        if is_affordable {
+            self.reread += bytes.len() as u64;
+            self.position -= bytes.len() as u64;
+            bytes.iter().rev().for_each(|&byte| self.returned.push_front(byte));
+        }
+        is_affordable
+    }
+
+    /// Whether the byte that `fill_buf` last showed is the first of a compressed member.
+    pub fn starts_member(&self) -> bool {
+        self.position == self.member_position && !matches!(self.codec, Codec::Plain)
+    }
+
     /// Whether the bytes before `position` are in members that ended well.
     pub fn is_verified(&self, position: u64) -> bool {
         position <= self.member_position
@@ -166,7 +188,7 @@ impl Unpacked {
     /// The offset of the byte that `fill_buf` last showed: in the file if it starts a member, as in a CDX index, and
     /// otherwise in the decompressed bytes.
     pub fn offset(&self) -> u64 {
-        if self.position == self.member_position { self.stored.member } else { self.position }
+        if self.starts_member() { self.stored.member } else { self.position }
     }
 
     /// Returns false at the end of the file.
@@ -219,6 +241,9 @@ impl Unpacked {
 
 impl BufRead for Unpacked {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if !self.returned.is_empty() {
+            return self.returned.fill_buf();
+        }
         if matches!(self.codec, Codec::Plain) {
             return self.stored.peek(1);
         }
@@ -231,6 +256,7 @@ impl BufRead for Unpacked {
     fn consume(&mut self, count: usize) {
         self.position += count as u64;
         match self.codec {
+            _ if !self.returned.is_empty() => self.returned.consume(count),
             Codec::Plain => self.stored.at += count,
             _ => self.at += count,
         }

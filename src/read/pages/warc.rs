@@ -4,7 +4,9 @@ use super::batch::{Cut, Cutter};
 use super::http;
 use super::limits::HEADER_BYTES;
 use super::unpack::{Unpacked, read_line};
-use std::io::{self, BufRead, ErrorKind, Read};
+use std::io::{self, BufRead, ErrorKind};
+
+const WRONG_LENGTH: Cut = Cut::Damaged("a record does not end where its Content-Length says");
 
 /// Whether a line is the first of a record, such as `WARC/1.1`.
 pub(super) fn starts_record(line: &[u8]) -> bool {
@@ -28,27 +30,31 @@ pub(super) struct WarcCutter {
     next: Option<Next>,
     next_offset: u64,
     offset: u64,
-    line: Vec<u8>,
+    /// What was read after the last block: blank lines, and one more.
+    gap: Vec<u8>,
     /// Whether damage was reported and no record has been found since.
     is_lost: bool,
 }
 
 impl WarcCutter {
     pub fn new(input: Unpacked, most: usize) -> Self {
-        Self { input, most, next: None, next_offset: 0, offset: 0, line: Vec::new(), is_lost: false }
+        Self { input, most, next: None, next_offset: 0, offset: 0, gap: Vec::new(), is_lost: false }
     }
 
     /// Reads up to the end of the next line that is not blank, and counts the blank ones.
     fn look_ahead(&mut self) -> (Next, usize) {
         let mut blank_lines = 0;
+        self.gap.clear();
         loop {
-            self.line.clear();
+            self.gap.truncate(HEADER_BYTES);
+            let line_start = self.gap.len();
             let filled = self.input.fill_buf().map(drop);
             self.next_offset = self.input.offset();
-            let length = filled.and_then(|()| read_line(&mut self.input, &mut self.line, 64));
-            let start =
-                self.line.iter().position(|byte| !matches!(byte, 0 | b'\t'..=b'\r' | b' ' | 0xef | 0xbb | 0xbf));
-            let next = match (length, start.map(|start| &self.line[start..])) {
+            let length = filled.and_then(|()| read_line(&mut self.input, &mut self.gap, HEADER_BYTES));
+            let line = &self.gap[line_start..];
+            // Also padding, and the byte-order mark of an editor.
+            let start = line.iter().position(|byte| !matches!(byte, 0 | b'\t'..=b'\r' | b' ' | 0xef | 0xbb | 0xbf));
+            let next = match (length, start.map(|start| &line[start..])) {
                 (Err(fault), _) => Next::Fault(fault),
                 (Ok(0), _) => Next::End,
                 (_, None) => {
@@ -88,40 +94,61 @@ impl WarcCutter {
         };
         let kinds = ["response", "resource", "conversion", "revisit"];
         let is_capture = kinds.iter().any(|wanted| kind.eq_ignore_ascii_case(wanted.as_bytes()));
-        let is_too_large = length > self.most as u64;
-        // The start of a large record tells a video, which is no loss, from a page.
-        let kept = if is_too_large { HEADER_BYTES as u64 } else { length };
-        let kept = if is_capture { kept.min(length) } else { 0 };
-        bytes.reserve(kept as usize);
-        self.copy(kept, Some(bytes))?;
-        self.copy(length - kept, None)?;
-
-        let end = self.input.position();
-        let (next, blank_lines) = self.look_ahead();
-        let cut = match &next {
-            Next::Garbage if blank_lines < 2 => Cut::Damaged("a record does not end where its Content-Length says"),
-            Next::Fault(fault) if fault.kind() == ErrorKind::InvalidData && !self.input.is_verified(end) => {
-                Cut::Damaged("the compressed data is corrupt")
+        let (block_start, block_position) = (bytes.len(), self.input.position());
+        let (next, blank_lines) = match self.block(length, bytes) {
+            Ok(true) => self.look_ahead(),
+            Ok(false) => return Ok(WRONG_LENGTH),
+            Err(fault) if fault.kind() == ErrorKind::UnexpectedEof => {
+                let has_more = self.give_back_swallowed(&bytes[block_start..], block_position);
+                return Ok(if has_more { WRONG_LENGTH } else { Cut::Truncated });
             }
-            _ if is_capture => Cut::Record { header, is_too_large },
-            _ => Cut::Skipped("request or metadata"),
+            Err(fault) => return Err(fault),
         };
+        if matches!(next, Next::Garbage) {
+            let block_end = bytes.len();
+            bytes.extend_from_slice(&self.gap);
+            if self.give_back_swallowed(&bytes[block_start..], block_position) || blank_lines < 2 {
+                return Ok(WRONG_LENGTH);
+            }
+            bytes.truncate(block_end);
+        }
+        let is_corrupt = matches!(&next, Next::Fault(fault) if fault.kind() == ErrorKind::InvalidData);
+        if is_corrupt && !self.input.is_verified(block_position + length) {
+            return Err(ErrorKind::InvalidData.into());
+        }
         self.next = Some(next);
-        Ok(cut)
+        let is_too_large = length > self.most as u64;
+        Ok(if is_capture { Cut::Record { header, is_too_large } } else { Cut::Skipped("request or metadata") })
     }
 
-    fn copy(&mut self, count: u64, mut into: Option<&mut Vec<u8>>) -> io::Result<()> {
-        let mut block = self.input.by_ref().take(count);
-        while block.limit() > 0 {
-            let bytes = block.fill_buf()?;
-            let length = bytes.len();
-            if length == 0 {
+    /// Consumes a block and appends as much as the limit allows. False if a member with another record cuts it short.
+    fn block(&mut self, length: u64, bytes: &mut Vec<u8>) -> io::Result<bool> {
+        let mut room = length.min(self.most as u64) as usize;
+        bytes.reserve(room);
+        let mut left = length;
+        while left > 0 {
+            if starts_record(self.input.fill_buf()?) && self.input.starts_member() {
+                return Ok(false);
+            }
+            let available = self.input.fill_buf()?;
+            let count = left.min(available.len() as u64) as usize;
+            if count == 0 {
                 return Err(ErrorKind::UnexpectedEof.into());
             }
-            into.iter_mut().for_each(|into| into.extend_from_slice(bytes));
-            block.consume(length);
+            bytes.extend_from_slice(&available[..count.min(room)]);
+            self.input.consume(count);
+            (room, left) = (room.saturating_sub(count), left - count as u64);
         }
-        Ok(())
+        Ok(true)
+    }
+
+    /// A record that is shorter than it says runs on into the next ones. `read` is what was kept since `position`.
+    fn give_back_swallowed(&mut self, read: &[u8], position: u64) -> bool {
+        let is_first_line = |&start: &usize| starts_record(&read[start..]) && read[start + 8..].starts_with(b"\r\n");
+        position + read.len() as u64 == self.input.position()
+            && memchr::memmem::find_iter(read, b"WARC/")
+                .find(is_first_line)
+                .is_some_and(|start| self.input.unread(&read[start..]))
     }
 }
 

@@ -1,6 +1,6 @@
 //! What each element means for the words of a page.
 
-/// An element's name in lower case, as a number. Names of over 16 bytes are hashed.
+/// An element's name in lower case, padded with zeros. Names of over 16 bytes are hashed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Name([u8; 16]);
 

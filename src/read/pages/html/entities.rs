@@ -70,10 +70,12 @@ impl Entities {
 }
 
 fn look_up(reference: &str) -> String {
-    match Tokenizer::new(reference).next() {
-        Some(Ok(Token::String(text))) => String::from_utf8_lossy(&text).into_owned(),
-        _ => reference.to_owned(),
-    }
+    // A missing semicolon also yields an error token, which a browser ignores.
+    let texts = Tokenizer::new(reference).filter_map(|token| match token {
+        Ok(Token::String(text)) => Some(String::from_utf8_lossy(&text).into_owned()),
+        _ => None,
+    });
+    texts.collect()
 }
 
 /// The character whose number starts at `start`, and where the reference ends.
@@ -86,4 +88,19 @@ fn numeric(text: &str, start: usize, radix: u32) -> (char, usize) {
         _ => char::from_u32(code),
     };
     (character.unwrap_or(char::REPLACEMENT_CHARACTER), end + usize::from(text[end..].starts_with(';')))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_and_attributes_differ_on_a_missing_semicolon() {
+        let given = "&copy=1&notit;&reg &eacutes &eacute;&nGt;&#0;&#x110000;&#;&";
+        let (mut entities, mut decoded) = (Entities::default(), String::new());
+        entities.push_text(given, &mut decoded);
+        assert_eq!(decoded, "©=1¬it;® és é\u{226b}\u{20d2}\u{fffd}\u{fffd}&#;&");
+        let expected = "&copy=1&notit;® &eacutes é\u{226b}\u{20d2}\u{fffd}\u{fffd}&#;&";
+        assert_eq!(entities.attribute(given, &mut decoded), expected);
+    }
 }

@@ -1,6 +1,6 @@
 //! The HTML standard's tokenizer, cut down to tags and text that borrow from the page.
 //!
-//! General tokenizers copy every name and value, which was most of their time. A test holds this one to html5gum.
+//! Unlike html5gum, it copies no name or value. A test holds the two to the same tokens.
 
 use super::super::limits::ATTRIBUTES;
 use memchr::memchr;
