@@ -6,7 +6,7 @@ use super::hosts::{Hosts, LastHost, is_vertex_file};
 use super::layout::Layout;
 use super::open::{Opener, Parser, parts};
 use super::options::TableOptions;
-use super::{RowFile, RowKind, RowSink};
+use super::{RowFile, RowKind, RowSink, pairs};
 use crate::error::{Error, Result};
 use crate::read::stream::{BytesRead, is_stdin};
 use crate::read::{Share, Tally};
@@ -157,9 +157,7 @@ impl RowFeed {
         match job {
             Job::Parse { parser, file, names_hosts } => match (&*parser, self.hosts.as_ref().filter(|_| names_hosts)) {
                 (Parser::Matrix(matrix), _) => matrix.parse(block, file, sink, tally),
-                (Parser::Table(layout), None) => {
-                    layout.each_row(block, tally, |row| sink.row(file, row.name(0)?, row.name(1)?, row.weight()?))
-                }
+                (Parser::Table(layout), None) => pairs::parse(layout, block, file, sink, tally),
                 (Parser::Table(layout), Some(hosts)) => host_rows(layout, hosts, block, file, sink, tally),
             },
             Job::DeclarePoints { parser, part } => match &*parser {
@@ -183,7 +181,7 @@ fn host_rows(
     tally: &mut Tally,
 ) -> Result<()> {
     let (mut source, mut target) = Default::default();
-    layout.each_row(block, tally, |row| {
+    layout.each_row(&block.text, block.first_line, tally, &mut |row| {
         sink.row(file, hosts.of_cell(row, 0, &mut source)?, hosts.of_cell(row, 1, &mut target)?, row.weight()?)
     })
 }
@@ -193,7 +191,7 @@ fn starts_with_numbers(parser: &Parser, block: &Block) -> bool {
     let Parser::Table(layout) = parser else { return false };
     let mut first = None;
     // A faulty row is refused when the block is parsed.
-    let _ = layout.each_row(block, &mut Tally::default(), |row| {
+    let _ = layout.each_row(&block.text, block.first_line, &mut Tally::default(), &mut |row| {
         first.get_or_insert_with(|| (0..2).all(|role| row.text(role).parse::<u64>().is_ok()));
         Ok(())
     });

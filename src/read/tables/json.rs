@@ -1,13 +1,14 @@
-//! JSON Lines as a table: the keys of the first object are the columns.
+//! JSON Lines as a table: the keys of the first objects are the columns.
 
 use super::blocks::{Block, Blocks, TextBlocks};
 use super::columns::Schema;
-use super::open::select;
+use super::open::{Content, select};
 use super::options::TableOptions;
 use crate::error::{Error, Result};
 use crate::read::Tally;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 /// An object's entries in their order. Values stay as written, so that a long numeric id keeps its digits.
@@ -29,22 +30,30 @@ fn entries(line: &str) -> serde_json::Result<Vec<(String, &RawValue)>> {
     parser.end().map(|()| entries)
 }
 
-/// The keys in the first lines, if the text is JSON Lines.
-pub(super) fn keys(head: &str) -> Option<Vec<String>> {
+/// The keys in the first lines and what they hold, if the text is JSON Lines.
+pub(super) fn keys(head: &str) -> Option<(Vec<String>, Vec<Content>)> {
     let objects = head.lines().filter(|line| !line.trim().is_empty()).map_while(|line| entries(line).ok());
-    let mut seen = std::collections::HashSet::new();
-    let keys: Vec<String> = objects.flatten().map(|(key, _)| key).filter(|key| seen.insert(key.clone())).collect();
-    (!keys.is_empty()).then_some(keys)
+    let content = |value: &RawValue| match value.get().as_bytes() {
+        [b'[', rest @ ..] if matches!(rest.trim_ascii_start(), [b'-' | b'0'..=b'9', ..]) => Content::List,
+        [b'-' | b'0'..=b'9', ..] | b"null" => Content::Number,
+        _ => Content::Text,
+    };
+    let mut seen = HashSet::new();
+    let new = objects.flatten().filter(|(key, _)| seen.insert(key.clone()));
+    let (keys, contents): (Vec<_>, _) = new.map(|(key, value)| (key, content(value))).unzip();
+    (!keys.is_empty()).then_some((keys, contents))
 }
 
 pub(super) fn open(
     text: TextBlocks,
     names: &[String],
+    contents: &[Content],
     schema: Schema,
     options: &TableOptions,
     tally: &mut Tally,
 ) -> Result<Box<dyn Blocks>> {
-    let keys = select(&text.path, names, schema, options, tally)?.into_iter().map(|column| names[column].clone());
+    let keys =
+        select(&text.path, names, contents, schema, options, tally)?.into_iter().map(|column| names[column].clone());
     Ok(Box::new(Objects { keys: keys.collect(), text, lines: Block::default(), has_lists: schema == Schema::Vectors }))
 }
 
@@ -58,7 +67,7 @@ struct Objects {
 impl Objects {
     fn render(&self, line: &str, block: &mut Block) -> Result<(), String> {
         let invalid = |cause: serde_json::Error| format!("this is not a JSON object ({cause})").replace(" line 1", "");
-        let entries: std::collections::HashMap<_, _> = entries(line).map_err(invalid)?.into_iter().collect();
+        let entries: HashMap<_, _> = entries(line).map_err(invalid)?.into_iter().collect();
         if !entries.contains_key(&self.keys[0]) {
             return Err(format!("the object has no {:?}", self.keys[0]));
         }

@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::read::Tally;
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
+use unicode_normalization::UnicodeNormalization;
 
 /// Far more than can be solved for. It stops a column of ids that was taken for labels.
 const MOST_CLASSES: usize = 10_000;
@@ -88,13 +89,14 @@ fn labelled_rows(
     tally.rows -= unlabelled;
     tally.skip("row without a label", unlabelled);
     let mut alike: BTreeMap<String, Vec<String>> = BTreeMap::new();
-    spellings
-        .iter()
-        .for_each(|spelling| alike.entry(spelling.trim().to_lowercase()).or_default().push(shown(spelling)));
+    spellings.iter().for_each(|spelling| {
+        alike.entry(spelling.trim().nfkc().collect::<String>().to_lowercase()).or_default().push(shown(spelling))
+    });
     for mut names in alike.into_values().filter(|names| names.len() > 1) {
         names.sort();
         tally.warn(format!(
-            "{}: the classes {} differ only in letter case or outer spaces; case tells classes apart, and spaces do only within quotes",
+            "{}: the classes {} differ only in letter case, outer spaces or Unicode form; \
+             spaces outside quotes are dropped, and any other difference makes a class of its own",
             path.display(),
             names.join(" and ")
         ));

@@ -1,6 +1,5 @@
 //! Where a table keeps each column, and the checks that every row must pass.
 
-use super::blocks::Block;
 use super::columns::{Positions, Schema};
 use super::numbers::Numbers;
 use super::records::{Dialect, Records, shown};
@@ -25,6 +24,8 @@ pub(super) struct Layout {
     pub most: usize,
     /// Whether this is a result in CSV, where an apostrophe keeps text from running as a formula.
     pub guarded: bool,
+    /// The named columns that hold mostly text in the first rows.
+    pub text_columns: Vec<usize>,
 }
 
 impl Layout {
@@ -40,12 +41,18 @@ impl Layout {
             least: schema.required(),
             most: usize::MAX,
             guarded: false,
+            text_columns: Vec::new(),
         }
     }
 
-    #[inline]
-    pub fn each_row(&self, block: &Block, tally: &mut Tally, mut take: impl FnMut(&Row) -> Result<()>) -> Result<()> {
-        let mut records = Records::new(&block.text, block.first_line, self.dialect);
+    pub fn each_row(
+        &self,
+        text: &str,
+        first_line: u64,
+        tally: &mut Tally,
+        take: &mut dyn FnMut(&Row) -> Result<()>,
+    ) -> Result<()> {
+        let mut records = Records::new(text, first_line, self.dialect);
         let first = self.positions[0].unwrap_or(0);
         let heading = self.header.get(first).map(String::as_str);
         while records.advance().map_err(|fault| Error::at(&self.path, fault.line, fault.message))? {

@@ -71,8 +71,8 @@ impl Opener {
         }
         let mut blocks = TextBlocks::new(path, stream, &self.options, self.longest_row)?;
         let head = blocks.head()?;
-        if let Some(names) = json::keys(&head) {
-            return Ok((rendered, json::open(blocks, &names, schema, &self.options, tally)?));
+        if let Some((names, contents)) = json::keys(&head) {
+            return Ok((rendered, json::open(blocks, &names, &contents, schema, &self.options, tally)?));
         }
         if let Some((matrix, start)) = matrix::detect(path, &head, schema, &self.options, tally)? {
             blocks.skip_to(start);
@@ -108,7 +108,7 @@ pub(super) fn read_all(
     };
     let mut block = Block::default();
     while blocks.next(&mut block, tally)? {
-        layout.each_row(&block, tally, &mut *take)?;
+        layout.each_row(&block.text, block.first_line, tally, take)?;
     }
     Ok(())
 }
@@ -133,10 +133,19 @@ pub(super) fn parts(path: &Path) -> Result<Vec<PathBuf>> {
     }
 }
 
+/// What a column of a typed format holds.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Content {
+    Text,
+    Number,
+    List,
+}
+
 /// The columns to take from a format that always names them, in the schema's order. Coordinates follow a vector's id.
 pub(super) fn select(
     path: &Path,
     names: &[String],
+    contents: &[Content],
     schema: Schema,
     options: &TableOptions,
     tally: &mut Tally,
@@ -155,7 +164,10 @@ pub(super) fn select(
     if schema == Schema::Vectors {
         // Pandas stores its index under a name with two underscores.
         let is_data = |name: &String| !name.starts_with("__") && !super::columns::names_labels(name);
-        columns.extend((0..names.len()).filter(|&column| positions[0] != Some(column) && is_data(&names[column])));
+        // Beside an embedding, single numbers are facts such as a year.
+        let wanted = if contents.contains(&Content::List) { Content::List } else { Content::Number };
+        let is_coordinate = |&column: &usize| positions[0] != Some(column) && contents[column] == wanted;
+        columns.extend((0..names.len()).filter(is_coordinate).filter(|&column| is_data(&names[column])));
     }
     Ok(columns)
 }

@@ -2,19 +2,21 @@
 
 use super::blocks::{BLOCK, Block, Blocks};
 use super::columns::Schema;
-use super::open::{Opener, select};
+use super::open::{Content, Opener, select};
 use crate::error::{Error, OnPath, Result};
 use crate::read::Tally;
 use crate::read::stream::{Stream, is_stdin, unreadable};
-use parquet::basic::{ConvertedType, LogicalType};
+use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::DataType;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::schema::types::ColumnDescPtr;
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Read};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 use std::sync::atomic::Ordering;
 
 /// The second test keeps an id such as PAR1 from passing for the format's mark.
@@ -35,7 +37,13 @@ pub(super) fn open(
     let leaves = reader.metadata().file_metadata().schema_descr().columns();
     let names: Vec<String> =
         leaves.iter().map(|leaf| leaf.path().parts().first().cloned().unwrap_or_default()).collect();
-    let columns = select(path, &names, schema, &opener.options, tally)?;
+    let content = |leaf: &ColumnDescPtr| match leaf.physical_type() {
+        Physical::BYTE_ARRAY => Content::Text,
+        _ if leaf.max_rep_level() > 0 => Content::List,
+        _ => Content::Number,
+    };
+    let columns =
+        select(path, &names, &leaves.iter().map(content).collect::<Vec<_>>(), schema, &opener.options, tally)?;
     for (index, &column) in columns.iter().enumerate() {
         let leaf = &leaves[column];
         if leaf.max_rep_level() > i16::from(schema == Schema::Vectors && index > 0) {
@@ -72,9 +80,22 @@ fn damaged(cause: impl std::fmt::Display) -> String {
     format!("the Parquet file is damaged or uses an unsupported feature ({cause})")
 }
 
-/// The decoder panics on some damaged files.
+/// The decoder panics on some damaged files, which are bad input like any other.
 fn guarded<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(damaged("its decoder gave up")))
+    thread_local!(static DECODING: Cell<bool> = const { Cell::new(false) });
+    static SILENCE: Once = Once::new();
+    SILENCE.call_once(|| {
+        let earlier = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !DECODING.get() {
+                earlier(panic)
+            }
+        }));
+    });
+    DECODING.set(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(work));
+    DECODING.set(false);
+    outcome.unwrap_or_else(|_| Err(damaged("its decoder gave up")))
 }
 
 struct Rows {

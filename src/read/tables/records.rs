@@ -1,5 +1,6 @@
 //! Splits text into records of cells, passing over blank rows and comments.
 
+use super::marks::Marks;
 use memchr::{memchr, memchr_iter, memrchr};
 
 pub(super) const MOST_COLUMNS: usize = 100_000;
@@ -214,9 +215,12 @@ impl<'a> Records<'a> {
             let closing = (bytes.get(open) == Some(&b'"')).then(|| dialect.closing(bytes, open));
             let exact = matches!(closing, Some(Closing::At { .. }));
             if let Some(Closing::At { quote, end }) = closing {
-                let mut pieces = self.text[open + 1..quote].split("\"\"");
-                self.unquoted.extend(pieces.next());
-                pieces.for_each(|piece| self.unquoted.extend(["\"", piece]));
+                let mut rest = &self.text[open + 1..quote];
+                while let Some(doubled) = memchr(b'"', rest.as_bytes()) {
+                    self.unquoted.push_str(&rest[..=doubled]);
+                    rest = &rest[doubled + 2..];
+                }
+                self.unquoted.push_str(rest);
                 at = end;
             } else if closing.is_some() && dialect.quotes == Quotes::Always {
                 let message = "a quote opens a cell but none closes it; if quotes are ordinary text, give --quotes no";
@@ -234,8 +238,9 @@ impl<'a> Records<'a> {
         }
         let breaks = memchr_iter(b'\n', &bytes[first..at]).count() as u64;
         if breaks > 0 && dialect.quotes == Quotes::IfWellFormed {
-            let is_row = |line: &[u8]| line.iter().any(|&byte| dialect.separates(byte));
-            if bytes[first..at].split(|&byte| byte == b'\n').filter(|line| line.len() > 1).all(is_row) {
+            let width = |line: &[u8]| 1 + line.iter().filter(|&&byte| dialect.separates(byte)).count();
+            let widths = || bytes[first..at].split(|&byte| byte == b'\n').filter(|line| line.len() > 1).map(width);
+            if widths().all(|width| width > 1) && widths().any(|width| width >= self.spans.len()) {
                 return Err(self.fault(format!(
                     "a quote here closes at line {}, so these lines may be one row or several; \
                      give --quotes yes for one, or --quotes no if quotes are ordinary text",
@@ -253,52 +258,4 @@ impl<'a> Records<'a> {
 #[inline(never)]
 fn trim(text: &str) -> &str {
     text.trim_matches([' ', '\t', '\r', '\u{a0}', '\u{feff}', '\u{1a}'])
-}
-
-/// The positions of separators and row ends, found 64 bytes at a time so that short cells cost few branches.
-struct Marks<'a> {
-    bytes: &'a [u8],
-    wanted: [u8; 3],
-    base: usize,
-    mask: u64,
-}
-
-impl<'a> Marks<'a> {
-    fn new(bytes: &'a [u8], dialect: Dialect) -> Self {
-        let also = if dialect.separator == b' ' { b'\t' } else { dialect.separator };
-        let mut marks = Self { bytes, wanted: [dialect.separator, also, dialect.row_end], base: 0, mask: 0 };
-        marks.load();
-        marks
-    }
-
-    /// The next position, or the text's length after the last.
-    #[inline]
-    fn next(&mut self) -> usize {
-        while self.mask == 0 {
-            self.base += 64;
-            if self.base >= self.bytes.len() {
-                return self.bytes.len();
-            }
-            self.load();
-        }
-        let position = self.base + self.mask.trailing_zeros() as usize;
-        self.mask &= self.mask - 1;
-        position
-    }
-
-    fn load(&mut self) {
-        let rest = &self.bytes[self.base..];
-        let mut chunk = [0; 64];
-        match rest.first_chunk() {
-            Some(whole) => chunk = *whole,
-            None => chunk[..rest.len()].copy_from_slice(rest),
-        }
-        let [first, second, third] = self.wanted;
-        for byte in &mut chunk {
-            *byte = u8::from((*byte == first) | (*byte == second) | (*byte == third));
-        }
-        // The product gathers the lowest bit of eight bytes in its highest byte.
-        let bits = |word: &[u8; 8]| u64::from_le_bytes(*word).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-        self.mask = chunk.as_chunks().0.iter().rev().fold(0, |mask, word| mask << 8 | bits(word));
-    }
 }

@@ -146,7 +146,10 @@ impl Sniffer<'_> {
         let rows = &sample.rows;
         (0..rows.len().min(LONGEST_TITLE)).find(|&index| {
             let (row, below) = (&rows[index], &rows[index + 1..]);
-            let is_split = row.width == 1 || below.is_empty() || below.iter().any(|row| row.width > 1);
+            let is_split = match row.width {
+                1 => !row.cells[0].contains([',', ';']),
+                _ => below.is_empty() || below.iter().any(|row| row.width > 1),
+            };
             let most_above = usize::from(self.schema != Schema::Ids);
             let is_top = self.options.header.is_some() || self.rows_above(&rows[..index], row).count() <= most_above;
             // In a small graph of letters, `u v` is an edge.
@@ -259,6 +262,12 @@ impl Sniffer<'_> {
                 layout.dialect.quotes = Quotes::Always;
             }
         }
+        let is_numeric = |row: &&SampleRow, column: usize| row.cells.get(column).is_some_and(|cell| is_number(cell));
+        let filled =
+            |column: usize| rows.iter().filter(move |row| row.cells.get(column).is_some_and(|cell| !cell.is_empty()));
+        let is_text =
+            |&column: &usize| 2 * filled(column).filter(|row| is_numeric(row, column)).count() < filled(column).count();
+        layout.text_columns = (0..names.len()).filter(is_text).collect();
         layout.positions = positions;
         layout.header = names;
         Ok(())

@@ -100,10 +100,9 @@ impl Reader<'_> {
             None => columns.insert(self.coordinates(row, width)?),
         };
         let extra = if layout.header.is_empty() { columns.last().map_or(0, |last| last + 1)..width } else { 0..0 };
-        let is_trailing_text =
-            |column: &usize| layout.dialect == Dialect::RENDERED && !is_number(records.cell(*column));
+
         self.values.clear();
-        for column in columns.iter().copied().chain(extra.filter(|column| !is_trailing_text(column))) {
+        for column in columns.iter().copied().chain(extra) {
             let value = match records.cell(column) {
                 "" => Err("is missing".to_owned()),
                 text => layout.numbers.parse(text),
@@ -124,8 +123,7 @@ impl Reader<'_> {
         }
         let mut columns = Vec::new();
         for column in (0..width.max(layout.header.len())).filter(|&column| layout.positions[0] != Some(column)) {
-            let cell = row.records.cell(column);
-            let is_text = !is_number(cell) && !["", "NA", "N/A", "null"].contains(&cell);
+            let is_text = layout.text_columns.binary_search(&column).is_ok();
             match layout.header.get(column) {
                 Some(name) if is_text || name.is_empty() || names_labels(name) => {
                     self.tally.warn(format!(
@@ -134,7 +132,7 @@ impl Reader<'_> {
                         shown(name)
                     ));
                 }
-                None if is_text && layout.dialect == Dialect::RENDERED => {}
+
                 _ => columns.push(column),
             }
         }

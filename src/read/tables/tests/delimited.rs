@@ -90,6 +90,7 @@ fn a_guess_comes_with_a_warning() {
     let cases = [
         ("#rust\tgo\na\tb\n#c\td\n", "comment", "a|b|1 #c|d|1"),
         ("from,to,score\na,b,2\n", "--column weight=", "a|b|1"),
+        ("from,to,weight\na,b,\n", "empty weight", "a|b|1"),
         ("left right\n1 2\n2 3\n", "--header yes", "left|right|1 1|2|1 2|3|1"),
         ("Links, March\nfrom,to\na,b\n", "title", "a|b|1"),
         ("a,b\nc,d\nfrom,to\n", "--header yes", "a|b|1 c|d|1 from|to|1"),
@@ -110,6 +111,7 @@ fn data_that_resembles_syntax_is_data() {
     assert_eq!(first("u v\nv w\n", ""), "u|v|1");
     assert_eq!(first("\"Weird Al\" Y\t5\" disk\n", ""), "\"Weird Al\" Y|5\" disk|1");
     assert_eq!(first("New York,Los Angeles\n", ""), "New York|Los Angeles|1");
+    assert_eq!(first("a\t\"b\nc\"\t2\n", ""), "a|b\nc|2");
     assert_eq!(first("PAR1\tPAR2\n", ""), "PAR1|PAR2|1");
     assert_eq!(first("a,b,\"1,234.5\"\n", ""), "a|b|1234.5");
     assert_eq!(read("f", "doc1\tword\ndoc2\tother\n", RowKind::Features, "").unwrap().rows.len(), 2);
@@ -120,6 +122,7 @@ fn labels_skip_empty_cells_and_warn_of_near_twins() {
     let found = labels("url,margin,label\na,0.1,tea\nb,0.2,\nc,0.3,Tea\nd,0.4,tea \n").unwrap();
     assert_eq!(found.rows, ["2|a|tea|1", "4|c|Tea|1", "5|d|tea|1"]);
     assert!(found.tally.warnings[0].contains(r#""Tea" and "tea " and "tea""#), "{found:?}");
+    assert_eq!(labels("1,caf\u{e9}\n2,cafe\u{301}\n").unwrap().tally.warnings.len(), 1);
     assert_eq!(labels("a;-1;0,25\n").unwrap().rows, ["1|a|-1|0.25"]);
     assert_eq!(labels("name,species\nx1,cat\n").unwrap().rows, ["2|x1|cat|1"]);
     assert_refused(labels("a,x,1.5\n"), &["l:1:", "between 0 and 1"]);
@@ -128,9 +131,13 @@ fn labels_skip_empty_cells_and_warn_of_near_twins() {
 
 #[test]
 fn an_id_is_a_whole_line_unless_a_header_says_otherwise() {
-    for (content, wanted) in
-        [("New York\na,b\n", "New York/a,b"), ("why,URL\nold,x\n", "x"), ("id\n7\n", "7"), ("a\tx\n", "a")]
-    {
+    for (content, wanted) in [
+        ("New York\na,b\n", "New York/a,b"),
+        ("why,URL\nold,x\n", "x"),
+        ("id\n7\n", "7"),
+        ("id,\n7,\n", "7"),
+        ("a\tx\n", "a"),
+    ] {
         let mut ids = Vec::new();
         let mut take = |id: &str| {
             ids.push(id.to_owned());

@@ -94,11 +94,12 @@ fn tables_of_vectors() {
         ",0,1\na,1.5,-2\nb,3,4\n",
         "Embeddings\n\nx;name;y;label;note\n1,5;a;-2;0;hm\n3;b;4;1;\n",
         "2 2\na 1.5 -2 \nb 3 4 \n",
-        "{\"id\":\"a\",\"text\":\"hm\",\"v\":[1.5,-2]}\n{\"id\":\"b\",\"text\":\"5\",\"v\":[3, 4]}\n",
+        "{\"id\":\"a\",\"year\":2020,\"text\":\"hm\",\"v\":[1.5,-2]}\n{\"id\":\"b\",\"text\":\"5\",\"v\":[3, 4]}\n",
     ] {
         assert_eq!(vectors(content), Ok(vec!["a[1.5, -2.0]".into(), "b[3.0, 4.0]".into()]), "{content}");
     }
-    for content in ["a,1,2\nb,3\n", "a,1,2\nb,3,4,5\n", "a,1,2\nb,nan,4\n", "a,1,2\nb,,4\n"] {
+    for content in ["a,1,2\nb,3\n", "a,1,2\nb,3,4,5\n", "a,1,2\nb,nan,4\n", "a,1,2\nb,,4\n", "id,x,y\na,n/a,2\nb,3,4\n"]
+    {
         assert_refused(vectors(content), &["v:2:"]);
     }
     assert_refused(vectors("0.5,1,2\n"), &["column of ids"]);

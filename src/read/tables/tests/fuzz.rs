@@ -1,6 +1,7 @@
 //! Mutated files must be read or refused, never crash or hang. `INFOREG_FUZZ_SECONDS` makes each test run longer.
 
 use super::super::records::{Dialect, Quotes, Records};
+use super::super::{blocks::Block, columns::Schema, sniff::sniff};
 use super::*;
 use crate::write::{Cell, Column, Encoder, Format, Output};
 use rand::{RngExt, SeedableRng};
@@ -98,6 +99,24 @@ fn fuzz_cuts_never_change_the_records() {
                 assert_eq!(parts.as_ref(), Some(&whole), "{front:?} {back:?} {dialect:?}");
             }
         }
+    });
+}
+
+#[test]
+fn fuzz_the_fast_path_agrees_with_the_general_one() {
+    let seeds =
+        ["from\tto\na\tb\nfrom\tto\në\t#c\n", "a,b,1.5\r\nc,d,2\r\ne,f\r\n", "a b\nc d 3\n", "a;b;0,5\nc;d;2\n"];
+    mutate(&seeds, |bytes| {
+        let block = Block { text: String::from_utf8_lossy(bytes).into_owned(), first_line: 1, first_entry: 0 };
+        let (schema, mut tally) = (Schema::Rows(RowKind::Edges), Tally::default());
+        let Ok((layout, _)) = sniff(Path::new("t"), &block.text, schema, &TableOptions::default(), &mut tally) else {
+            return;
+        };
+        let (mut fast, mut general) = (Found::default(), Found::default());
+        let outcome = pairs::parse(&layout, &block, 0, &mut fast, &mut tally);
+        let wanted = layout
+            .each_row(&block.text, 1, &mut tally, &mut |row| general.row(0, row.name(0)?, row.name(1)?, row.weight()?));
+        assert_eq!((outcome, fast.rows), (wanted, general.rows), "{:?}", block.text);
     });
 }
 
