@@ -10,6 +10,7 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use std::collections::{HashMap, HashSet};
 use std::fmt;
+use std::path::Path;
 
 /// An object's entries in their order. Values stay as written, so that a long numeric id keeps its digits.
 fn entries(line: &str) -> serde_json::Result<Vec<(String, &RawValue)>> {
@@ -30,30 +31,45 @@ fn entries(line: &str) -> serde_json::Result<Vec<(String, &RawValue)>> {
     parser.end().map(|()| entries)
 }
 
-/// The keys in the first lines and what they hold, if the text is JSON Lines.
-pub(super) fn keys(head: &str) -> Option<(Vec<String>, Vec<Content>)> {
-    let objects = head.lines().filter(|line| !line.trim().is_empty()).map_while(|line| entries(line).ok());
+fn is_data(line: &str) -> bool {
+    !line.trim().is_empty() && !line.starts_with(['#', '%']) && !line.starts_with("//")
+}
+
+fn invalid(cause: serde_json::Error) -> String {
+    format!("the line is not one whole JSON object ({cause})").replace(" line 1", "")
+}
+
+/// Whether the text is JSON of any kind, which must not be split at its commas.
+pub(super) fn is_json(head: &str) -> bool {
+    let mut signs =
+        head.lines().filter(|line| is_data(line)).flat_map(str::bytes).filter(|byte| !byte.is_ascii_whitespace());
+    matches!([(); 3].map(|()| signs.next().unwrap_or(0)), [b'{', b'"', _] | [b'[', b'{', b'"'])
+}
+
+/// The keys in the first lines, and what they hold.
+fn keys(path: &Path, head: &str) -> Result<(Vec<String>, Vec<Content>)> {
+    let parse = |(number, line)| entries(line).map_err(|cause| Error::at(path, number, invalid(cause)));
+    let objects = (1..).zip(head.lines()).filter(|(_, line)| is_data(line)).map(parse).collect::<Result<Vec<_>>>()?;
     let content = |value: &RawValue| match value.get().as_bytes() {
         [b'[', rest @ ..] if matches!(rest.trim_ascii_start(), [b'-' | b'0'..=b'9', ..]) => Content::List,
         [b'-' | b'0'..=b'9', ..] | b"null" => Content::Number,
         _ => Content::Text,
     };
     let mut seen = HashSet::new();
-    let new = objects.flatten().filter(|(key, _)| seen.insert(key.clone()));
-    let (keys, contents): (Vec<_>, _) = new.map(|(key, value)| (key, content(value))).unzip();
-    (!keys.is_empty()).then_some((keys, contents))
+    let new = objects.into_iter().flatten().filter(|(key, _)| seen.insert(key.clone()));
+    Ok(new.map(|(key, value)| (key, content(value))).unzip())
 }
 
 pub(super) fn open(
     text: TextBlocks,
-    names: &[String],
-    contents: &[Content],
+    head: &str,
     schema: Schema,
     options: &TableOptions,
     tally: &mut Tally,
 ) -> Result<Box<dyn Blocks>> {
+    let (names, contents) = keys(&text.path, head)?;
     let keys =
-        select(&text.path, names, contents, schema, options, tally)?.into_iter().map(|column| names[column].clone());
+        select(&text.path, &names, &contents, schema, options, tally)?.into_iter().map(|column| names[column].clone());
     Ok(Box::new(Objects { keys: keys.collect(), text, lines: Block::default(), has_lists: schema == Schema::Vectors }))
 }
 
@@ -66,7 +82,6 @@ struct Objects {
 
 impl Objects {
     fn render(&self, line: &str, block: &mut Block) -> Result<(), String> {
-        let invalid = |cause: serde_json::Error| format!("this is not a JSON object ({cause})").replace(" line 1", "");
         let entries: HashMap<_, _> = entries(line).map_err(invalid)?.into_iter().collect();
         if !entries.contains_key(&self.keys[0]) {
             return Err(format!("the object has no {:?}", self.keys[0]));
@@ -93,7 +108,7 @@ impl Blocks for Objects {
         block.text.clear();
         block.first_line = self.lines.first_line;
         for (number, line) in (block.first_line..).zip(self.lines.text.lines()) {
-            if !line.trim().is_empty() {
+            if is_data(line) {
                 self.render(line, block).map_err(|why| Error::at(&self.text.path, number, why))?;
             }
             block.end_row();

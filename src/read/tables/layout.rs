@@ -106,7 +106,8 @@ impl Row<'_> {
 
     #[cold]
     pub fn bad_number(&self, why: String) -> Error {
-        let may_be_header = self.layout.header.is_empty() && self.records.line < 5 && why.ends_with("not a number");
+        let is_headless = self.layout.header.is_empty() && self.layout.dialect != Dialect::RENDERED;
+        let may_be_header = is_headless && self.records.line < 5 && why.ends_with("not a number");
         let hint = if may_be_header { "; if this row is a header, give --header yes" } else { "" };
         self.error(format_args!("the {} {why}{hint}", self.layout.schema.roles()[2].name))
     }

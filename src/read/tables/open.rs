@@ -71,8 +71,8 @@ impl Opener {
         }
         let mut blocks = TextBlocks::new(path, stream, &self.options, self.longest_row)?;
         let head = blocks.head()?;
-        if let Some((names, contents)) = json::keys(&head) {
-            return Ok((rendered, json::open(blocks, &names, &contents, schema, &self.options, tally)?));
+        if json::is_json(&head) {
+            return Ok((rendered, json::open(blocks, &head, schema, &self.options, tally)?));
         }
         if let Some((matrix, start)) = matrix::detect(path, &head, schema, &self.options, tally)? {
             blocks.skip_to(start);
