@@ -113,6 +113,11 @@ pub(crate) struct Delivery<'a> {
 }
 
 impl Delivery<'_> {
+    /// Whether this worker pushed nothing.
+    pub fn is_empty(&self) -> bool {
+        self.runs.is_empty()
+    }
+
     /// The records for this worker's shard of the round. Each sender's come in the order that it pushed them, if
     /// their hashes are equal. Collective.
     pub fn take(&self, round: &Round) -> Result<Records> {

@@ -3,10 +3,11 @@
 use super::inputs::{Inputs, share_out};
 use crate::config::Config;
 use crate::error::Result;
-use crate::read::pages::{self, PageFile};
+use crate::read::pages::{self, PageFeed, PageFile};
 use crate::read::stream::BytesRead;
 use crate::read::tables::{RowFeed, RowFile, RowKind, RowSink};
 use crate::read::{Source, Tally};
+use crate::regions::crawl::{self, Captures};
 use crate::regions::records::{PointShuffle, Says, StoredRows, put_entry};
 use crate::shuffle::Delivery;
 use crate::store::codec::text;
@@ -23,6 +24,9 @@ pub(crate) struct Intake<'a> {
     /// The outline that the store will have, with the inputs' families added.
     pub outline: Outline,
     pub points: PointShuffle<'a>,
+    pub captures: Captures<'a>,
+    /// Pages last captured before this date, in microseconds since 1970, are left out.
+    pub expire_before: Option<i64>,
     /// This worker's.
     pub tally: Tally,
 }
@@ -36,13 +40,21 @@ pub(crate) fn key_of<'a>(outline: &Outline, id: &'a str) -> Cow<'a, str> {
 #[derive(Default)]
 struct Reading {
     pages: Vec<PageFile>,
+    /// Where each of those stands among all the files, which does not depend on the number of nodes.
+    page_places: Vec<u64>,
     tables: Vec<(usize, Source)>,
     bytes_read: BytesRead,
 }
 
 impl<'a> Intake<'a> {
     pub fn empty(worker: Worker<'a>, outline: Outline) -> Self {
-        Self { outline, points: PointShuffle::new(worker), tally: Tally::default() }
+        Self {
+            outline,
+            points: PointShuffle::new(worker),
+            captures: Captures::new(worker),
+            expire_before: None,
+            tally: Tally::default(),
+        }
     }
 
     /// Reads `inputs`, which can differ between nodes, as additions to a store with this `outline`. Collective.
@@ -51,12 +63,30 @@ impl<'a> Intake<'a> {
         for (name, source) in worker.concatenate(families)? {
             outline.family(&name, source)?;
         }
-        outline.normalised |= worker.team.any(!inputs.pages.is_empty())?;
+        if worker.team.any(!inputs.pages.is_empty())? {
+            outline.normalised = true;
+            crawl::Families::add_to(&mut outline, config)?;
+        }
         let reading = Reading::plan(worker, inputs, &mut outline)?;
         let mut intake = Self::empty(worker, outline);
+        intake.read_pages(worker, inputs, config, &reading)?;
         intake.read_rows(worker, inputs, &reading)?;
-        let _ = config;
         Ok(intake)
+    }
+
+    fn read_pages(&mut self, worker: Worker, inputs: &Inputs, config: &Config, reading: &Reading) -> Result<()> {
+        let feed = worker.team.per_process(|| {
+            let (files, memory) = (reading.pages.clone(), worker.memory.workspace());
+            PageFeed::new(files, &config.pages, inputs.strict, memory, reading.bytes_read.clone())
+        })?;
+        let tally = feed.drain(&mut |capture| {
+            worker.team.check()?;
+            let file = (capture.order >> pages::RECORD_BITS) as usize;
+            let order = capture.order + ((reading.page_places[file] - file as u64) << pages::RECORD_BITS);
+            self.captures.push(capture, order, reading.pages[file].is_page(&capture.id))
+        })?;
+        self.tally.merge(tally);
+        Ok(())
     }
 
     fn read_rows(&mut self, worker: Worker, inputs: &Inputs, reading: &Reading) -> Result<()> {
@@ -90,6 +120,7 @@ impl<'a> Intake<'a> {
             let removed = removed.map(|keys| keys.take(&round)).transpose()?;
             let removed: HashSet<&[u8]> = removed.iter().flat_map(|keys| keys.iter()).collect();
             let Some(shard) = round.own else { continue };
+            self.captures.add_stored(old, shard, &removed)?;
             old.table(Relation::ROWS, shard).scan(|entry| match removed.contains(entry.key) {
                 true => self.unlink(entry.key, StoredRows::decode(entry.value)),
                 false if self.outline.normalised == old.outline.normalised => {
@@ -160,10 +191,11 @@ impl Reading {
             let family = outline.family(name, source)?;
             reading.tables.extend(share.map(|share| (family, share)));
         }
-        for (mut file, share) in pages.into_iter().zip(shares) {
+        for (place, (mut file, share)) in (0..).zip(pages.into_iter().zip(shares)) {
             let Some(source) = share else { continue };
             file.source = source;
             reading.pages.push(file);
+            reading.page_places.push(place);
         }
         if leads {
             worker.progress.reading(reading.bytes_read.clone(), total);

@@ -12,6 +12,7 @@ use crate::config::Config;
 use crate::error::Result;
 use crate::memory::Spool;
 use crate::read::Tally;
+use crate::regions::crawl;
 use crate::regions::rows::RowRegions;
 use crate::shuffle::shards_for;
 use crate::store::{Placement, Role, Store};
@@ -31,13 +32,18 @@ pub(crate) fn build(
     config: &Config,
     keep_sources: bool,
 ) -> Result<Tally> {
-    let Intake { mut outline, points, tally } = intake;
+    let Intake { mut outline, mut points, captures, expire_before, mut tally } = intake;
     worker.memory.trim();
+    let crawl_families = crawl::Families::of(&mut outline, config)?;
     let row_regions = RowRegions::new(config, &outline.families);
-    outline.shards = shards_for(worker, points.bytes() * row_regions.growth())?;
+    outline.shards = shards_for(worker, points.bytes() * row_regions.growth() + captures.bytes(config))?;
     let placement = Placement::new(worker.team, outline.shards);
     let mut sources = keep_sources.then(|| store.writer(worker, Role::Sources)).transpose()?;
     let (mut graph, mut names) = (store.writer(worker, Role::Graph)?, store.writer(worker, Role::Names)?);
+    if let Some(families) = crawl_families {
+        let derivation = crawl::Derivation { worker, placement, families, expire_before };
+        derivation.run(captures, &mut points, sources.as_mut(), &mut tally)?;
+    }
 
     let (points, mut naming, mut spool) =
         (points.finish()?, Naming::new(worker, placement), Spool::new(worker.memory)?);

@@ -24,6 +24,7 @@ pub(crate) struct Config {
     pub decision: Decision,
     pub families: BTreeMap<String, FamilySettings>,
     pub pages: PageOptions,
+    pub crawl: Crawl,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,6 +47,9 @@ impl Config {
     pub fn derivation(&self, families: &[Family]) -> String {
         let has = |source| families.iter().any(|family| family.source == source);
         let mut parts = Vec::new();
+        if has(FamilySource::PageWords) {
+            parts.push(serde_json::json!({ "crawl": self.crawl }));
+        }
         if has(FamilySource::Edges) {
             parts.push(serde_json::json!({ "edges": self.regions.edges }));
         }
@@ -84,6 +88,9 @@ impl Config {
         }
         if validation.folds == 1 || validation.folds > 20 {
             return Err("must be 0, or from 2 to 20".to_owned());
+        }
+        if self.crawl.template_pages == 1 {
+            return Err("must be 0, or 2 or more".to_owned());
         }
         decision.shares.values().try_for_each(|&share| above_zero(share))?;
         decision.thresholds.values().try_for_each(|&threshold| between(threshold, -1e6, 1e6))?;

@@ -76,6 +76,15 @@ pub(crate) enum EdgeRegions {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+pub(crate) struct Crawl {
+    pub template_pages: u32,
+    pub hosts: bool,
+    pub folders: bool,
+    pub hyperlinks: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Words {
     pub model: RegionModel,
     pub least_pages: u32,

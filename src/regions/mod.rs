@@ -1,4 +1,5 @@
 //! Pages, edges and vectors to memberships. Knows nothing of file formats or classes.
 
+pub(crate) mod crawl;
 pub(crate) mod records;
 pub(crate) mod rows;

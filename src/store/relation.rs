@@ -58,6 +58,18 @@ impl Relation {
     pub const ROWS: Self = Self::new(Role::Sources, 100);
     /// A point's key to its vector, for each family of vectors.
     pub const VECTORS: Self = Self::new(Role::Sources, 101);
+    /// A key to the dates of its latest page, redirect and removal.
+    pub const HISTORIES: Self = Self::new(Role::Sources, 102);
+    /// A key to its page's title, body and links.
+    pub const CONTENTS: Self = Self::new(Role::Sources, 200);
+    /// A host's block of text to the pages that have it, counted by shard.
+    pub const BLOCKS: Self = Self::new(Role::Sources, 103);
+    /// A payload digest to the pages that have it, counted by shard.
+    pub const DIGESTS: Self = Self::new(Role::Sources, 104);
+    /// A URL to the documents that have it and another id.
+    pub const ALIASES: Self = Self::new(Role::Sources, 105);
+    /// An address to the counted words and sources of the links that reach it, for each stage of their way.
+    pub const LINKS: Self = Self::new(Role::Sources, 106);
     /// A region's name to its id, for each family.
     pub const REGION_IDS: Self = Self::new(Role::Names, 120);
     /// A point's key to its given label.

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 /// The low bits of a capture's order count the records of its file, and the high bits the files.
-const RECORD_BITS: u32 = 34;
+pub(crate) const RECORD_BITS: u32 = 34;
 
 type Sink<'a> = dyn FnMut(&Capture) -> Result<()> + 'a;
 

@@ -70,6 +70,11 @@ pub(super) fn path_id(path: &Path) -> String {
 }
 
 impl PageFile {
+    /// Whether the page with this id is the file itself, and not one of its records.
+    pub fn is_page(&self, id: &str) -> bool {
+        !super::address::is_web(id) && path_id(&self.source.path) == id
+    }
+
     /// The extension in lower case, not counting that of the compression.
     fn extension(&self) -> String {
         let name = self.source.path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();

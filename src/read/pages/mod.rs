@@ -28,7 +28,7 @@ mod words;
 pub(crate) use self::{
     address::{folder, host, normalise, url_words},
     date::parse_date,
-    feed::PageFeed,
+    feed::{PageFeed, RECORD_BITS},
     files::{PageFile, list},
     options::PageOptions,
 };

@@ -1,0 +1,67 @@
+//! Captures to memberships: a page's own words, the words of links to it, and its host, folder and neighbours.
+//!
+//! `history` settles what each key holds, `page` lists what one page contributes, and `derive` adds it all up for a
+//! build. What pages say of anything shared is kept as [`votes`], which an update can take back one by one.
+
+mod captures;
+mod derive;
+mod history;
+mod links;
+mod page;
+mod revisits;
+mod templates;
+mod visit;
+mod votes;
+
+pub(crate) use captures::Captures;
+pub(crate) use derive::Derivation;
+
+use crate::config::Config;
+use crate::error::Result;
+use crate::store::{FamilySource, Outline, Relation, Store};
+use history::History;
+
+/// The numbers of a crawl's families, and the config's rule for them.
+#[derive(Clone, Copy)]
+pub(crate) struct Families {
+    body: usize,
+    title: usize,
+    url: usize,
+    anchor: usize,
+    hosts: Option<usize>,
+    folders: Option<usize>,
+    hyperlinks: Option<usize>,
+    /// 0 if no block is a template.
+    template_pages: i64,
+}
+
+impl Families {
+    /// Adds those that `outline` lacks.
+    pub fn add_to(outline: &mut Outline, config: &Config) -> Result<Self> {
+        let [body, title, url, anchor] =
+            ["body", "title", "url", "anchor"].map(|name| outline.family(name, FamilySource::PageWords));
+        let mut group = |name, is_on: bool| is_on.then(|| outline.family(name, FamilySource::PageGroups)).transpose();
+        Ok(Self {
+            body: body?,
+            title: title?,
+            url: url?,
+            anchor: anchor?,
+            hosts: group("hosts", config.crawl.hosts)?,
+            folders: group("folders", config.crawl.folders)?,
+            hyperlinks: group("hyperlinks", config.crawl.hyperlinks)?,
+            template_pages: config.crawl.template_pages.into(),
+        })
+    }
+
+    /// The same, but only if `outline` has a crawl.
+    pub fn of(outline: &mut Outline, config: &Config) -> Result<Option<Self>> {
+        let has_crawl = outline.families.iter().any(|family| family.source == FamilySource::PageWords);
+        has_crawl.then(|| Self::add_to(outline, config)).transpose()
+    }
+}
+
+/// Whether the store's sources hold a page with this key.
+pub(crate) fn holds_page(store: &Store, shard: usize, hash: u64, key: &[u8]) -> Result<bool> {
+    let stored = store.table(Relation::HISTORIES, shard).get(hash, key)?;
+    Ok(stored.is_some_and(|stored| History::decode(hash, key, &stored, &[]).live().is_some()))
+}

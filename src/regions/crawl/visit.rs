@@ -1,0 +1,78 @@
+//! One capture, as it travels between workers and as it is stored.
+
+use crate::store::codec::{Put, Take, hash};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Kind {
+    Page,
+    Revisit,
+    Redirect,
+    Gone,
+}
+
+/// The order of the fields sorts visits by key, then from the earliest to the latest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Visit<'a> {
+    pub hash: u64,
+    pub key: &'a [u8],
+    pub date: i64,
+    /// Settles equal dates. It is 0 for what a store held, so that new captures win.
+    pub order: u64,
+    pub kind: Kind,
+    pub digest: u64,
+    /// Whether the page is a saved file, and so has a path for an address.
+    pub is_file: bool,
+    pub id: &'a [u8],
+    /// A page's URL, a redirect's target, or the key that a revisit refers to.
+    pub address: &'a [u8],
+    /// A page's title, body and links.
+    pub content: &'a [u8],
+}
+
+impl<'a> Visit<'a> {
+    /// Writes all that a store keeps but the key and the content.
+    pub fn put_head(&self, bytes: &mut Vec<u8>) {
+        bytes.extend([self.kind as u8, self.is_file.into()]);
+        bytes.put(self.date);
+        bytes.put(self.digest);
+        for name in [self.id, self.address] {
+            bytes.put_bytes(if name == self.key { &[] } else { name });
+        }
+    }
+
+    pub fn take_head(hash: u64, key: &'a [u8], bytes: &mut &'a [u8]) -> Self {
+        let [kind, is_file]: [u8; 2] = bytes.take_value();
+        let kind = [Kind::Page, Kind::Revisit, Kind::Redirect, Kind::Gone][usize::from(kind)];
+        let (date, digest) = (bytes.take_value(), bytes.take_value());
+        let [id, address] = [(); 2].map(|()| Some(bytes.take_bytes()).filter(|name| !name.is_empty()).unwrap_or(key));
+        Self { hash, key, date, order: 0, kind, digest, is_file: is_file == 1, id, address, content: &[] }
+    }
+
+    pub fn encode(&self, bytes: &mut Vec<u8>) {
+        bytes.put_bytes(self.key);
+        self.put_head(bytes);
+        bytes.put_number(self.order);
+        bytes.extend_from_slice(self.content);
+    }
+
+    pub fn decode(mut bytes: &'a [u8]) -> Self {
+        let key = bytes.take_bytes();
+        let head = Self::take_head(hash(key), key, &mut bytes);
+        Self { order: bytes.take_number(), content: bytes, ..head }
+    }
+
+    pub fn same_key(&self, other: &Self) -> bool {
+        self.hash == other.hash && self.key == other.key
+    }
+
+    /// What names a revisit's payload: its digest, or else the hash of the key that it refers to.
+    pub fn payload(&self) -> u64 {
+        if self.digest == 0 { hash(self.address) } else { self.digest }
+    }
+
+    /// The title, body and links.
+    pub fn parts(&self) -> [&'a [u8]; 3] {
+        let mut rest = self.content;
+        if rest.is_empty() { [&[]; 3] } else { [rest.take_bytes(), rest.take_bytes(), rest] }
+    }
+}
