@@ -249,13 +249,7 @@ fn deliver(capture: &Capture, sink: &mut Sink, tally: &mut Tally) -> Result<()> 
         Content::Gone => tally.skip("error page", 1),
         Content::Revisit { .. } => {}
     }
-    sink(capture)?;
-    if capture.address == capture.key {
-        return Ok(());
-    }
-    // Links know a document by its URL, and labels by its id.
-    let (key, content) = (&capture.address, Content::Redirect { to: capture.key.clone() });
-    sink(&Capture { key: key.clone(), id: key.clone(), address: key.clone(), content, ..*capture })
+    sink(capture)
 }
 
 /// Keeps the other threads from waiting for one that has panicked.

@@ -10,6 +10,8 @@ mod links;
 mod page;
 mod revisits;
 mod templates;
+#[cfg(test)]
+mod tests;
 mod visit;
 mod votes;
 

@@ -46,12 +46,11 @@ fn field_names_are_configurable_and_may_be_nested() {
 }
 
 #[test]
-fn a_document_with_id_and_url_is_found_by_both() {
+fn a_document_with_id_and_url_links_from_its_url() {
     let crawl = read("d.jsonl", r#"{"id": "d1", "url": "http://a.example/x/y", "html": "<a href=z>next</a>"}"#);
-    let [page, alias] = &crawl.captures[..] else { panic!("{crawl:?}") };
+    let [page] = &crawl.captures[..] else { panic!("{crawl:?}") };
     assert_eq!((&*page.key, &*page.address), ("d1", "http://a.example/x/y"));
     assert_eq!(crawl.pages().next().unwrap().links, "http://a.example/x/z\tnext \n");
-    assert_eq!((&alias.key, &alias.content), (&page.address, &Content::Redirect { to: "d1".into() }));
 }
 
 #[test]
