@@ -9,6 +9,7 @@ use crate::read::tables::{RowFeed, RowFile, RowKind, RowSink};
 use crate::read::{Source, Tally};
 use crate::regions::crawl::{self, Captures};
 use crate::regions::records::{PointShuffle, Says, StoredRows, put_entry};
+use crate::regions::vectors::Arrivals;
 use crate::shuffle::Delivery;
 use crate::store::codec::text;
 use crate::store::{FamilySource, Outline, Relation, Store};
@@ -25,6 +26,7 @@ pub(crate) struct Intake<'a> {
     pub outline: Outline,
     pub points: PointShuffle<'a>,
     pub captures: Captures<'a>,
+    pub vectors: Arrivals<'a>,
     /// Pages last captured before this date, in microseconds since 1970, are left out.
     pub expire_before: Option<i64>,
     /// This worker's.
@@ -52,6 +54,7 @@ impl<'a> Intake<'a> {
             outline,
             points: PointShuffle::new(worker),
             captures: Captures::new(worker),
+            vectors: Arrivals::new(worker),
             expire_before: None,
             tally: Tally::default(),
         }
@@ -71,6 +74,7 @@ impl<'a> Intake<'a> {
         let mut intake = Self::empty(worker, outline);
         intake.read_pages(worker, inputs, config, &reading)?;
         intake.read_rows(worker, inputs, &reading)?;
+        intake.read_vectors(worker, inputs, &reading.tables, &reading.bytes_read)?;
         Ok(intake)
     }
 
@@ -121,6 +125,7 @@ impl<'a> Intake<'a> {
             let removed: HashSet<&[u8]> = removed.iter().flat_map(|keys| keys.iter()).collect();
             let Some(shard) = round.own else { continue };
             self.captures.add_stored(old, shard, &removed)?;
+            self.vectors.add_stored((old, shard), &removed, &self.outline, &mut self.points)?;
             old.table(Relation::ROWS, shard).scan(|entry| match removed.contains(entry.key) {
                 true => self.unlink(entry.key, StoredRows::decode(entry.value)),
                 false if self.outline.normalised == old.outline.normalised => {

@@ -4,6 +4,7 @@ mod inputs;
 mod intake;
 mod naming;
 mod shard;
+mod vectors;
 
 pub(crate) use inputs::{Inputs, NamedPath, check_one_stdin};
 pub(crate) use intake::{Intake, key_of};
@@ -14,6 +15,7 @@ use crate::memory::Spool;
 use crate::read::Tally;
 use crate::regions::crawl;
 use crate::regions::rows::RowRegions;
+use crate::regions::vectors::gather;
 use crate::shuffle::shards_for;
 use crate::store::{Placement, Role, Store};
 use crate::worker::Worker;
@@ -32,14 +34,16 @@ pub(crate) fn build(
     config: &Config,
     keep_sources: bool,
 ) -> Result<Tally> {
-    let Intake { mut outline, mut points, captures, expire_before, mut tally } = intake;
+    let Intake { mut outline, mut points, captures, vectors, expire_before, mut tally } = intake;
     worker.memory.trim();
     let crawl_families = crawl::Families::of(&mut outline, config)?;
     let row_regions = RowRegions::new(config, &outline.families);
-    outline.shards = shards_for(worker, points.bytes() * row_regions.growth() + captures.bytes(config))?;
+    let bytes = points.bytes() * row_regions.growth() + captures.bytes(config) + vectors.bytes();
+    outline.shards = shards_for(worker, bytes)?;
     let placement = Placement::new(worker.team, outline.shards);
     let mut sources = keep_sources.then(|| store.writer(worker, Role::Sources)).transpose()?;
     let (mut graph, mut names) = (store.writer(worker, Role::Graph)?, store.writer(worker, Role::Names)?);
+    gather(worker, &outline, vectors, &mut points, (&mut graph, sources.as_mut()), &mut tally)?;
     if let Some(families) = crawl_families {
         let derivation = crawl::Derivation { worker, placement, families, expire_before };
         derivation.run(captures, &mut points, sources.as_mut(), &mut tally)?;

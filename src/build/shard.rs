@@ -29,6 +29,8 @@ struct FamilyCollector {
     names: Vec<u8>,
     rows: RowsDraft,
     row_start: u32,
+    /// In a family of vectors, the points that have one: those with a derived record, even an empty one.
+    with_vector: Option<Vec<u32>>,
 }
 
 struct LocalRegion {
@@ -81,7 +83,8 @@ impl Collector {
     pub fn new(families: &[Family], row_regions: RowRegions) -> Self {
         let collector = |family: &Family| {
             let half_repeats_each = if family.source == FamilySource::Edges { 1 } else { 2 };
-            FamilyCollector { half_repeats_each, ..Default::default() }
+            let with_vector = (family.source == FamilySource::Vectors).then(Vec::new);
+            FamilyCollector { half_repeats_each, with_vector, ..Default::default() }
         };
         Self { families: families.iter().map(collector).collect(), row_regions, points: 0, half_repeats: 0 }
     }
@@ -113,6 +116,10 @@ impl Collector {
                 }
             });
             for record in records.iter().filter(|record| record.says() == Says::Derived) {
+                if let Some(with_vector) = &mut self.families[record.family()].with_vector {
+                    let point = points.len() as u32 - 1;
+                    with_vector.extend((with_vector.last() != Some(&point)).then_some(point));
+                }
                 for (name, weight) in Entries(record.content()) {
                     self.families[record.family()].add(name, weight);
                 }
@@ -124,6 +131,10 @@ impl Collector {
         }
         self.points = points.len() as u64;
         points.finish(shard, graph)?;
+        for (family, collector) in self.families.iter_mut().enumerate() {
+            let with_vector = collector.with_vector.as_mut().map(std::mem::take).unwrap_or_default();
+            graph.add(Relation::VECTOR_POINTS.of(family), shard, &with_vector)?;
+        }
         sources.map_or(Ok(()), |sources| table.finish(shard, sources))
     }
 

@@ -2,9 +2,11 @@
 
 mod load;
 mod sections;
+mod vectors;
 
 pub(crate) use load::{ConfigChoice, built_in_names};
 pub(crate) use sections::*;
+pub(crate) use vectors::*;
 
 use crate::error::{Error, Result};
 use crate::read::pages::PageOptions;
@@ -25,6 +27,7 @@ pub(crate) struct Config {
     pub families: BTreeMap<String, FamilySettings>,
     pub pages: PageOptions,
     pub crawl: Crawl,
+    pub vectors: VectorSettings,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,6 +55,9 @@ impl Config {
         }
         if has(FamilySource::Edges) {
             parts.push(serde_json::json!({ "edges": self.regions.edges }));
+        }
+        if has(FamilySource::Vectors) {
+            parts.push(serde_json::json!({ "vectors": self.vectors }));
         }
         serde_json::Value::from(parts).to_string()
     }

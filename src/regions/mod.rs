@@ -3,3 +3,4 @@
 pub(crate) mod crawl;
 pub(crate) mod records;
 pub(crate) mod rows;
+pub(crate) mod vectors;

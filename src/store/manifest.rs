@@ -71,6 +71,8 @@ pub(crate) struct Family {
     /// Ids run from 0 to this, the largest regions first.
     pub regions: u32,
     pub memberships: u64,
+    /// How many numbers each of its vectors has, or 0 if it has no vectors.
+    pub dimension: usize,
 }
 
 /// The kind of input that a family comes from.
@@ -101,7 +103,7 @@ impl Outline {
                 Err(Error::input(format_args!("a store holds at most {} families", Self::MOST_FAMILIES)))
             }
             None => {
-                self.families.push(Family { name: name.to_owned(), source, regions: 0, memberships: 0 });
+                self.families.push(Family { name: name.to_owned(), source, regions: 0, memberships: 0, dimension: 0 });
                 Ok(self.families.len() - 1)
             }
         }

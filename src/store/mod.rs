@@ -14,6 +14,7 @@ mod relation;
 mod segment;
 mod table;
 mod upkeep;
+pub(crate) mod vectors;
 
 pub(crate) use commit::Access;
 pub(crate) use manifest::{FORMAT, Family, FamilySource, Outline};

@@ -43,6 +43,9 @@ impl Relation {
     pub const MEMBER_INDEX: Self = Self::new(Role::Graph, 7);
     pub const MEMBERS: Self = Self::new(Role::Graph, 8);
     pub const MEMBER_WEIGHTS: Self = Self::new(Role::Graph, 9);
+    /// The points of a shard that have a vector in a family, and those vectors.
+    pub const VECTOR_POINTS: Self = Self::new(Role::Graph, 15);
+    pub const VECTOR_VALUES: Self = Self::new(Role::Graph, 16);
 
     pub const VERDICTS: Self = Self::new(Role::Solution, 20);
     pub const BELIEFS: Self = Self::new(Role::Solution, 21);

@@ -1,0 +1,62 @@
+//! One family's vectors in one shard, side by side in the order of the shard's points.
+
+use super::{Relation, Section, Store};
+use crate::error::Result;
+use std::ops::Range;
+
+/// How many bytes of coordinates [`Vectors::chunks`] maps at a time.
+const CHUNK_BYTES: usize = 256 << 10;
+
+#[derive(Clone)]
+pub(crate) struct Vectors {
+    points: Section,
+    values: Section,
+    dimension: usize,
+}
+
+/// The vectors of some of a shard's points.
+#[derive(Clone, Copy)]
+pub(crate) struct VectorRows<'a> {
+    /// The places in the shard of the points that have a vector, rising.
+    pub points: &'a [u32],
+    /// `dimension` finite numbers for each of those points, as the input gave them.
+    pub values: &'a [f32],
+    pub dimension: usize,
+}
+
+impl<'a> VectorRows<'a> {
+    /// Each point's place in the shard, and its vector.
+    pub fn iter(self) -> impl Iterator<Item = (usize, &'a [f32])> {
+        self.points.iter().map(|&point| point as usize).zip(self.values.chunks_exact(self.dimension.max(1)))
+    }
+}
+
+impl Vectors {
+    pub fn open(store: &Store, family: usize, shard: usize) -> Self {
+        let section = |relation: Relation| store.section(relation.of(family), shard);
+        let dimension = store.outline.families[family].dimension;
+        Self { points: section(Relation::VECTOR_POINTS), values: section(Relation::VECTOR_VALUES), dimension }
+    }
+
+    /// How many of the shard's points have a vector.
+    pub fn len(&self) -> usize {
+        self.points.count::<u32>()
+    }
+
+    /// All the vectors, in pieces small enough for any memory budget.
+    pub fn chunks(&self) -> impl Iterator<Item = Result<VectorRows<'_>>> {
+        let (count, step) = (self.len(), (CHUNK_BYTES / size_of::<f32>() / self.dimension.max(1)).max(1));
+        (0..count).step_by(step).map(move |start| self.read(start..count.min(start + step)))
+    }
+
+    /// The vector of the point at this place in the shard, if it has one.
+    pub fn get(&self, point: usize) -> Result<Option<&[f32]>> {
+        let row = self.points.all::<u32>()?.binary_search(&(point as u32)).ok();
+        row.map(|row| Ok(self.read(row..row + 1)?.values)).transpose()
+    }
+
+    fn read(&self, rows: Range<usize>) -> Result<VectorRows<'_>> {
+        let values = self.values.read(rows.start * self.dimension..rows.end * self.dimension)?;
+        Ok(VectorRows { points: self.points.read(rows)?, values, dimension: self.dimension })
+    }
+}
