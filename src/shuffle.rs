@@ -101,7 +101,7 @@ impl<'a> Shuffle<'a> {
     /// Ends the pushing, and frees its buffers.
     pub fn finish(mut self) -> Result<Delivery<'a>> {
         self.spill()?;
-        Ok(Delivery { worker: self.worker, spool: self.spool, runs: self.runs })
+        Ok(Delivery { worker: self.worker, spool: self.spool, runs: self.runs, bytes: self.bytes })
     }
 }
 
@@ -110,12 +110,13 @@ pub(crate) struct Delivery<'a> {
     worker: Worker<'a>,
     spool: Option<Spool>,
     runs: Vec<Run>,
+    bytes: u64,
 }
 
 impl Delivery<'_> {
-    /// Whether this worker pushed nothing.
-    pub fn is_empty(&self) -> bool {
-        self.runs.is_empty()
+    /// The bytes that this worker pushed.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
     }
 
     /// The records for this worker's shard of the round. Each sender's come in the order that it pushed them, if
@@ -154,7 +155,8 @@ impl Delivery<'_> {
 }
 
 /// What one shard was sent.
-pub(crate) struct Records(Vec<Block>);
+#[derive(Default)]
+pub(crate) struct Records(pub Vec<Block>);
 
 impl Records {
     pub fn iter(&self) -> impl Iterator<Item = &[u8]> {

@@ -156,7 +156,7 @@ pub(super) fn keep(
     relation: Relation,
     mut sources: Option<&mut SegmentWriter>,
 ) -> Result<bool> {
-    let has_rows = worker.team.any(!rows.is_empty())?;
+    let has_rows = worker.team.any(rows.bytes() > 0)?;
     for round in placement.rounds().take_while(|_| has_rows) {
         let records = rows.take(&round)?;
         if let Some(shard) = round.own {

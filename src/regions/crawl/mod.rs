@@ -1,7 +1,7 @@
 //! Captures to memberships: a page's own words, the words of links to it, and its host, folder and neighbours.
 //!
 //! `history` settles what each key holds, `page` lists what one page contributes, and `derive` adds it all up for a
-//! build. What pages say of anything shared is kept as [`votes`], which an update can take back one by one.
+//! build. What pages say of anything shared is kept as [`votes`], which `update` can take back one by one.
 
 mod captures;
 mod derive;
@@ -12,11 +12,13 @@ mod revisits;
 mod templates;
 #[cfg(test)]
 mod tests;
+mod update;
 mod visit;
 mod votes;
 
 pub(crate) use captures::Captures;
 pub(crate) use derive::Derivation;
+pub(crate) use update::{Updated, update};
 
 use crate::config::Config;
 use crate::error::Result;

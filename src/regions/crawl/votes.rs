@@ -6,10 +6,9 @@ use crate::store::codec::{Put, Take, hash};
 use crate::store::{Relation, SegmentWriter, TableWriter};
 use crate::worker::Worker;
 use hashbrown::HashTable;
-use serde::{Deserialize, Serialize};
 
 /// How often pages said something, and the sum of their hashes, which tells who did if only one did.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Votes {
     pub count: i64,
     pub sum: u64,
@@ -23,6 +22,10 @@ impl Votes {
     pub fn add(&mut self, other: Self) {
         self.count += other.count;
         self.sum = self.sum.wrapping_add(other.sum);
+    }
+
+    pub fn negated(self) -> Self {
+        Self { count: -self.count, sum: self.sum.wrapping_neg() }
     }
 
     pub fn are_all_from(self, page: u64) -> bool {
@@ -49,11 +52,16 @@ pub(super) struct Row<'a> {
 
 impl Row<'_> {
     #[inline]
-    pub fn send(&self, shuffle: &mut Shuffle, record: &mut Vec<u8>) -> Result<()> {
+    pub fn encode(&self, record: &mut Vec<u8>) {
         record.clear();
         record.put(self.subject);
         self.votes.put(record);
         record.extend_from_slice(self.name);
+    }
+
+    #[inline]
+    pub fn send(&self, shuffle: &mut Shuffle, record: &mut Vec<u8>) -> Result<()> {
+        self.encode(record);
         shuffle.push(self.subject, record)
     }
 }

@@ -1,4 +1,5 @@
 mod model;
+mod updates;
 
 use super::{Derivation, Families};
 use crate::build::{Inputs, Intake, build};
@@ -34,7 +35,7 @@ type Said = (String, Says, String, Vec<String>);
 /// All that all workers pushed, in the order in which it applies.
 fn said(worker: Worker, points: PointShuffle, outline: &Outline) -> Result<Vec<Said>> {
     let (points, mut all) = (points.finish()?, Vec::new());
-    for round in Placement::new(worker.team, 4).rounds() {
+    for round in Placement::new(worker.team, 16).rounds() {
         for record in sorted(&points.take(&round)?) {
             let content: Vec<String> = match record.says() {
                 Says::Derived => Entries(record.content()).map(|(name, _)| text(name).to_owned()).collect(),
