@@ -120,6 +120,7 @@ impl<'a> Intake<'a> {
     /// Adds the sources of `old`, less the points whose keys `removed` delivers. Collective.
     pub fn add_stored(&mut self, worker: Worker, old: &Store, removed: Option<&Delivery>) -> Result<()> {
         worker.progress.say("reading the store");
+        self.vectors.inherit(&old.outline, &self.outline)?;
         for round in old.placement(worker).rounds() {
             let removed = removed.map(|keys| keys.take(&round)).transpose()?;
             let removed: HashSet<&[u8]> = removed.iter().flat_map(|keys| keys.iter()).collect();

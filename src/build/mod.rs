@@ -38,16 +38,20 @@ pub(crate) fn build(
     worker.memory.trim();
     let crawl_families = crawl::Families::of(&mut outline, config)?;
     let row_regions = RowRegions::new(config, &outline.families);
-    let bytes = points.bytes() * row_regions.growth() + captures.bytes(config) + vectors.bytes();
+    let bytes = points.bytes() * row_regions.growth()
+        + captures.bytes(config)
+        + vectors.bytes(worker, &outline, &config.vectors)?;
     outline.shards = shards_for(worker, bytes)?;
     let placement = Placement::new(worker.team, outline.shards);
     let mut sources = keep_sources.then(|| store.writer(worker, Role::Sources)).transpose()?;
     let (mut graph, mut names) = (store.writer(worker, Role::Graph)?, store.writer(worker, Role::Names)?);
-    gather(worker, &outline, vectors, &mut points, (&mut graph, sources.as_mut()), &mut tally)?;
+    let writers = (&mut graph, sources.as_mut());
+    let searches = gather(worker, (&mut outline, &config.vectors), vectors, &mut points, writers, &mut tally)?;
     if let Some(families) = crawl_families {
         let derivation = crawl::Derivation { worker, placement, families, expire_before };
         derivation.run(captures, &mut points, sources.as_mut(), &mut tally)?;
     }
+    searches.run(worker, (&mut outline, &config.vectors), &mut points, sources.as_mut(), &mut tally)?;
 
     let (points, mut naming, mut spool) =
         (points.finish()?, Naming::new(worker, placement), Spool::new(worker.memory)?);

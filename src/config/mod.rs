@@ -98,6 +98,7 @@ impl Config {
         if self.crawl.template_pages == 1 {
             return Err("must be 0, or 2 or more".to_owned());
         }
+        self.vectors.check_values()?;
         decision.shares.values().try_for_each(|&share| above_zero(share))?;
         decision.thresholds.values().try_for_each(|&threshold| between(threshold, -1e6, 1e6))?;
         self.families.values().try_for_each(|family| between(family.weight, 0.0, 1e6))

@@ -108,12 +108,22 @@ impl Memory {
         if bytes <= self.workspace() {
             return Ok(());
         }
-        let least = self.budget - self.usable + bytes.div_ceil(3) * 10 * self.threads + MEGABYTE;
-        Err(Error::input(format_args!(
+        Err(self.too_small(bytes.div_ceil(3) * 10 * self.threads, what))
+    }
+
+    /// Refuses something that a process must hold whole, in the pool, while one shuffle fills.
+    pub fn require_whole(&self, bytes: usize, what: &str) -> Result<()> {
+        let usable = bytes.div_ceil(2) * 5;
+        if usable <= self.usable { Ok(()) } else { Err(self.too_small(usable, what)) }
+    }
+
+    fn too_small(&self, usable: usize, what: &str) -> Error {
+        let least = self.budget - self.usable + usable + MEGABYTE;
+        Error::input(format_args!(
             "--memory {} is too small for {what}: the least that would do is --memory {}",
             Size(self.budget),
             Size(least.next_multiple_of(MEGABYTE))
-        )))
+        ))
     }
 
     pub fn scratch(&self) -> &Path {

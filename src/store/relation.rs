@@ -61,6 +61,8 @@ impl Relation {
     pub const ROWS: Self = Self::new(Role::Sources, 100);
     /// A point's key to its vector, for each family of vectors.
     pub const VECTORS: Self = Self::new(Role::Sources, 101);
+    /// A point's key to its nearest neighbours' keys and distances, for each family of vectors.
+    pub const NEIGHBOURS: Self = Self::new(Role::Sources, 115);
     /// A key to the dates of its latest page, redirect and removal.
     pub const HISTORIES: Self = Self::new(Role::Sources, 102);
     /// A key to its page's title, body and links.

@@ -1,7 +1,16 @@
 //! Vectors to memberships: each point is the centre of one region, which holds it and its neighbours.
+//!
+//! `arrivals` sends the vectors to their shards, where `gather` stores them. `plan` compares them with what an earlier
+//! search covered. `derive` then searches an `index` for the rest, and keeps every point's ranked neighbours.
 
 mod arrivals;
+mod derive;
 mod gather;
+mod index;
+mod metric;
+mod plan;
+mod search;
+mod set;
 #[cfg(test)]
 mod tests;
 

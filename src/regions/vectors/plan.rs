@@ -1,0 +1,193 @@
+//! Decides how much searching a family needs: none, a little, or all.
+
+use super::index::Index;
+use super::search::Extent;
+use super::set::{Row, Set};
+use crate::config::{Metric, VectorRegions, VectorSettings};
+use crate::error::{Error, Result};
+use crate::regions::records::Entries;
+use crate::store::Outline;
+use crate::store::codec::hash;
+use crate::worker::Worker;
+use hashbrown::HashSet;
+use serde::{Deserialize, Serialize};
+
+/// With more removed or replaced vectors than this, all are searched for again.
+pub(super) const MOST_GONE: usize = 50_000;
+/// An approximate search for all n vectors costs about as much as an exact one for this many times √n of them.
+const EXACT_QUERIES_PER_ROOT: f64 = 16.0;
+const CHOICE_NOTE: &str = "neighbours";
+
+/// The search that a family's stored lists answer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Searched {
+    pub metric: Metric,
+    pub extent: Extent,
+    /// 1 for an exact search.
+    pub recall: f64,
+    /// For an automatic radius: numbers of neighbours, each with the median distance to the last of them.
+    pub radii: Vec<(usize, f32)>,
+    pub vectors: u64,
+}
+
+impl Searched {
+    pub fn note_name(family: usize) -> String {
+        format!("search {family}")
+    }
+
+    pub fn of(outline: &Outline, family: usize) -> Result<Option<Self>> {
+        outline.note(&Self::note_name(family))
+    }
+
+    pub fn radius_for(&self, neighbours: usize) -> Option<f32> {
+        self.radii.iter().find(|(count, _)| *count == neighbours).map(|&(_, reach)| reach)
+    }
+}
+
+/// The number of neighbours that validation last chose, which later derivations keep.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Choice(pub Option<usize>);
+
+impl Choice {
+    pub fn of(outline: &Outline) -> Result<Self> {
+        Ok(Self(outline.note(CHOICE_NOTE)?.flatten()))
+    }
+
+    pub fn keep_in(self, outline: &mut Outline) -> Result<()> {
+        outline.set_note(CHOICE_NOTE, &self.0)
+    }
+
+    /// The number of neighbours in a family of this many vectors.
+    pub fn neighbours(self, settings: &VectorSettings, vectors: u64) -> usize {
+        settings.neighbours.value().or(self.0).unwrap_or(settings.usual_for(vectors))
+    }
+}
+
+/// How a family differs from the stored one, as far as this worker has seen.
+#[derive(Default)]
+pub(super) struct Changes {
+    /// Vectors that have no list.
+    pub fresh: u64,
+    /// The hashes of the keys whose vectors were removed or replaced, up to one more than [`MOST_GONE`].
+    pub gone: Vec<u64>,
+    pub key_bytes: u64,
+}
+
+pub(super) enum Work {
+    /// The stored lists stand.
+    Nothing,
+    /// Lists that name a vector that is gone are made again. The others only have to meet the fresh vectors.
+    Mend {
+        gone: HashSet<u64>,
+    },
+    Everything,
+}
+
+impl Work {
+    /// The row's stored list, if that still holds for all but the fresh vectors.
+    pub fn kept<'a>(&self, row: &Row<'a>) -> Option<&'a [u8]> {
+        row.list.filter(|list| match self {
+            Self::Nothing => true,
+            Self::Mend { gone } => gone.is_empty() || Entries(list).all(|(key, _)| !gone.contains(&hash(key))),
+            Self::Everything => false,
+        })
+    }
+}
+
+pub(super) struct Plan {
+    pub work: Work,
+    /// What the lists will answer. The search fills in an automatic radius.
+    pub searched: Searched,
+    pub neighbours: usize,
+}
+
+impl Plan {
+    /// Refuses a search whose index does not fit. Collective.
+    pub fn new(
+        worker: Worker,
+        (settings, choice): (&VectorSettings, Choice),
+        (name, set): (&str, &Set),
+        stored: Option<Searched>,
+        changes: &Changes,
+    ) -> Result<Self> {
+        let vectors = set.vectors as u64;
+        if vectors > u64::from(u32::MAX) {
+            return Err(Error::input(format_args!("the family `{name}` has over 4 billion vectors")));
+        }
+        let neighbours = choice.neighbours(settings, vectors);
+        let wanted = wanted(settings, neighbours, vectors);
+        let stored = stored.filter(|stored| {
+            let covers = match wanted.radii.is_empty() {
+                true => stored.extent.covers(wanted.extent),
+                false => stored.extent.count >= wanted.extent.count && stored.radius_for(neighbours).is_some(),
+            };
+            covers && stored.metric == wanted.metric && stored.recall >= wanted.recall
+        });
+        let fresh = worker.total(changes.fresh)? as usize;
+        let work =
+            if stored.is_some() { work_for(worker, set, &wanted, fresh, &changes.gone)? } else { Work::Everything };
+        let key_bytes = worker.total(changes.key_bytes)? as usize;
+        let bytes = match work {
+            Work::Nothing => 0,
+            Work::Mend { .. } => {
+                let key_bytes = key_bytes + key_bytes.div_ceil(set.vectors.max(1)) * fresh;
+                Index::bytes(set.dimension, set.vectors + fresh, key_bytes, true)
+            }
+            Work::Everything => Index::bytes(set.dimension, set.vectors, key_bytes, wanted.recall == 1.0),
+        };
+        worker.memory.require_whole(bytes, &format!("the neighbour index of the family `{name}`"))?;
+        let searched = stored.filter(|_| !matches!(work, Work::Everything)).unwrap_or(wanted);
+        Ok(Self { work, searched: Searched { vectors, ..searched }, neighbours })
+    }
+
+    /// The part of a list that is in the region.
+    pub fn region(&self, settings: &VectorSettings) -> Extent {
+        if settings.regions == VectorRegions::Nearest {
+            return Extent::of(self.neighbours);
+        }
+        let given = settings.radius.value().map(|radius| settings.metric.reach(radius));
+        let reach = given.or(self.searched.radius_for(self.neighbours)).unwrap_or(0.0);
+        Extent { count: settings.most_in_radius, reach }
+    }
+}
+
+/// The search that serves every number of neighbours that validation may try.
+fn wanted(settings: &VectorSettings, neighbours: usize, vectors: u64) -> Searched {
+    let mut counts = settings.candidates_for(vectors);
+    if let Err(place) = counts.binary_search(&neighbours) {
+        counts.insert(place, neighbours);
+    }
+    let (extent, radii) = match (settings.regions, settings.radius.value()) {
+        (VectorRegions::Radius, Some(radius)) => {
+            (Extent { count: settings.most_in_radius, reach: settings.metric.reach(radius) }, Vec::new())
+        }
+        (VectorRegions::Radius, None) => {
+            (Extent::of(settings.most_in_radius), counts.into_iter().map(|count| (count, 0.0)).collect())
+        }
+        _ => (Extent::of(counts[counts.len() - 1]), Vec::new()),
+    };
+    let recall = if vectors <= settings.exact_up_to { 1.0 } else { settings.recall };
+    Searched { metric: settings.metric, extent, recall, radii, vectors }
+}
+
+/// What is left to do when the stored lists answer the right search. Collective.
+fn work_for(worker: Worker, set: &Set, wanted: &Searched, fresh: usize, gone: &[u64]) -> Result<Work> {
+    let all_gone = worker.total(gone.len() as u64)? as usize;
+    if fresh == 0 && all_gone == 0 {
+        return Ok(Work::Nothing);
+    }
+    let most_queries = match wanted.recall == 1.0 {
+        true => set.vectors,
+        false => ((set.vectors as f64).sqrt() * EXACT_QUERIES_PER_ROOT) as usize,
+    };
+    // Any change can move an automatic radius.
+    if all_gone > MOST_GONE || 2 * fresh > most_queries || !wanted.radii.is_empty() {
+        return Ok(Work::Everything);
+    }
+    let work = Work::Mend { gone: worker.concatenate(gone.to_vec())?.into_iter().collect() };
+    let mut stale = 0;
+    for batch in &set.batches {
+        stale += set.read(batch)?.iter().filter(|row| work.kept(row).is_none()).count() as u64;
+    }
+    Ok(if worker.total(stale)? as usize + fresh <= most_queries { work } else { Work::Everything })
+}
