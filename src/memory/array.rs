@@ -32,6 +32,12 @@ impl<T: Pod> Array<T> {
         }
     }
 
+    /// For values that are only ever walked in order, which leave the pool to those that are not.
+    pub fn streamed(memory: &Memory, rows: usize, width: usize) -> Result<Self> {
+        let is_small = rows * width * size_of::<T>() <= memory.pool_share() / 16;
+        if is_small { Self::new(memory, rows, width) } else { Self::spilled(memory, rows, width) }
+    }
+
     /// In memory, for a caller that has made room for it.
     pub fn resident(memory: &Memory, rows: usize, width: usize, reservation: Option<Reservation>) -> Result<Self> {
         let bytes = rows * width * size_of::<T>();

@@ -1,0 +1,145 @@
+//! Anderson acceleration: the next state is the mix of the last few whose steps, mixed alike, would be shortest.
+//!
+//! It keeps two copies of the regions' state for each past step, on disk if need be, so the result does not depend on
+//! the memory budget.
+
+use super::graph::Graph;
+use crate::error::Result;
+use crate::memory::Array;
+use crate::model::Real;
+use crate::model::point::scale_rows;
+use multiversion::multiversion;
+
+/// A step this much longer than the shortest so far means that the mixing has gone wrong.
+const SETBACK: f64 = 3.0;
+/// No probability falls below this share of what the bare step gives it.
+const LEAST_SHARE: f64 = 0.1;
+
+pub(crate) struct Anderson<T> {
+    capacity: usize,
+    /// Past results, and the steps that led to them times the root of each region's weight.
+    results: Vec<Array<T>>,
+    steps: Vec<Array<T>>,
+    /// The positions in use, the oldest first.
+    order: Vec<usize>,
+    products: Vec<Vec<f64>>,
+    shortest: f64,
+}
+
+impl<T: Real> Anderson<T> {
+    pub fn new(past_steps: usize) -> Self {
+        let capacity = past_steps + 1;
+        let products = vec![vec![0.0; capacity]; capacity];
+        Self { capacity, results: Vec::new(), steps: Vec::new(), order: Vec::new(), products, shortest: f64::MAX }
+    }
+
+    /// Moves `state`, which holds deviations and led to `result`, to the next state. The first column of `weights` is
+    /// each region's weight. Returns how many times as far as the bare step that was. Collective.
+    pub fn advance(&mut self, graph: &Graph, state: &mut Array<T>, result: &Array<T>, weights: &Array<f32>) -> Result<f64> {
+        let width = state.width();
+        let free = (0..self.capacity).find(|position| !self.order.contains(position));
+        let newest = free.unwrap_or_else(|| self.order.remove(0));
+        if newest == self.results.len() {
+            self.results.push(graph.region_array(width)?);
+            self.steps.push(graph.region_array(width)?);
+        }
+        self.order.push(newest);
+        let mut products = vec![0.0; self.order.len()];
+        for rows in state.chunks() {
+            let (before, after) = (state.read(rows.clone()), result.read(rows.clone()));
+            self.results[newest].write(rows.clone()).copy_from_slice(after);
+            let step = self.steps[newest].write(rows.clone());
+            step.iter_mut().zip(before).zip(after).for_each(|((step, &before), &after)| *step = after - before);
+            let roots: Vec<T> = weights.read(rows.clone()).iter().step_by(weights.width()).map(|weight| weight.sqrt().into()).collect();
+            scale_rows(step, &roots, width);
+            let step = self.steps[newest].read(rows.clone());
+            for (product, &past) in products.iter_mut().zip(&self.order) {
+                *product += dot(step, self.steps[past].read(rows.clone()));
+            }
+        }
+        graph.worker.team.sum(&mut products)?;
+        for (&product, &past) in products.iter().zip(&self.order) {
+            (self.products[newest][past], self.products[past][newest]) = (product, product);
+        }
+        let length = self.products[newest][newest].sqrt();
+        if length > SETBACK * self.shortest {
+            (self.order, self.shortest) = (vec![newest], length);
+        }
+        self.shortest = self.shortest.min(length);
+
+        let mix = self.mix(newest);
+        let (mut lengths, mut change) = ([0.0; 2], Vec::new());
+        for rows in state.chunks() {
+            let bare = result.read(rows.clone());
+            change.clear();
+            change.resize(bare.len(), T::ZERO);
+            for (&share, &past) in mix.iter().zip(&self.order) {
+                add_difference(&mut change, self.results[past].read(rows.clone()), bare, T::of(share));
+            }
+            keep_positive(&mut change, bare, width);
+            let next = state.write(rows);
+            next.iter_mut().zip(bare).for_each(|(step, &bare)| *step = bare - *step);
+            lengths[0] += dot(next, next);
+            lengths[1] += dot(&change, &change);
+            next.iter_mut().zip(bare).zip(&change).for_each(|((next, &bare), &change)| *next = bare + change);
+        }
+        graph.worker.team.sum(&mut lengths)?;
+        Ok(1.0 + (lengths[1] / lengths[0].max(f64::MIN_POSITIVE)).sqrt())
+    }
+
+    /// The share of each older step, by least squares on their differences from the newest.
+    fn mix(&self, newest: usize) -> Vec<f64> {
+        let (older, product) = (&self.order[..self.order.len() - 1], |a: usize, b: usize| self.products[a][b]);
+        let equation = |&a: &usize| {
+            let gram = |&b: &usize| product(a, b) - product(a, newest) - product(b, newest) + product(newest, newest);
+            older.iter().map(gram).chain([product(newest, newest) - product(a, newest)]).collect()
+        };
+        let mut system: Vec<Vec<f64>> = older.iter().map(equation).collect();
+        for (index, row) in system.iter_mut().enumerate() {
+            // Steps that differ by no more than rounding must not be given huge shares.
+            row[index] += 1e-9 * row[index] + 1e-12 * product(newest, newest);
+        }
+        for pivot in 0..older.len() {
+            let leading = system[pivot].clone();
+            if leading[pivot] <= 0.0 {
+                return Vec::new();
+            }
+            for (_, row) in system.iter_mut().enumerate().filter(|&(index, _)| index != pivot) {
+                let factor = row[pivot] / leading[pivot];
+                row.iter_mut().zip(&leading).for_each(|(value, leading)| *value -= factor * leading);
+            }
+        }
+        system.iter().enumerate().map(|(index, row)| row[older.len()] / row[index]).collect()
+    }
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn dot<T: Real>(a: &[T], b: &[T]) -> f64 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
+    let mut sums = [0.0; 16];
+    for (a, b) in a.iter().zip(b) {
+        (0..16).for_each(|lane| sums[lane] += a[lane].wide() * b[lane].wide());
+    }
+    sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a.wide() * b.wide()).sum::<f64>()
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn add_difference<T: Real>(total: &mut [T], past: &[T], newest: &[T], share: T) {
+    total.iter_mut().zip(past).zip(newest).for_each(|((total, &past), &newest)| *total += share * (past - newest));
+}
+
+/// Shrinks each row's change until it stays inside the simplex.
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn keep_positive<T: Real>(changes: &mut [T], bare: &[T], width: usize) {
+    let room = |bare: T| (T::ONE + bare).larger(T::ZERO) * T::of(1.0 - LEAST_SHARE);
+    // Near zero a deviation is mostly rounding, which must not hold back the rest of its row.
+    let leaves = |change: T, bare: T| change + room(bare) < T::ZERO - (T::ONE + T::FLOOR);
+    if !changes.iter().zip(bare).fold(false, |any, (&change, &bare)| any | leaves(change, bare)) {
+        return;
+    }
+    for (changes, bare) in changes.chunks_exact_mut(width).zip(bare.chunks_exact(width)) {
+        let limits = changes.iter().zip(bare).filter(|&(&change, &bare)| leaves(change, bare));
+        let factor = limits.map(|(&change, &bare)| room(bare).wide() / -change.wide()).fold(1.0, f64::min);
+        changes.iter_mut().for_each(|change| *change *= T::of(factor));
+    }
+}

@@ -1,0 +1,168 @@
+//! The part of the graph that one worker owns, and how its points and regions are numbered.
+
+use crate::error::Result;
+use crate::memory::Array;
+use crate::store::adjacency::Adjacency;
+use crate::store::points::Points;
+use crate::store::{Family, Placement, Relation, STRIPE, SegmentWriter, Store};
+use crate::worker::Worker;
+use bytemuck::Pod;
+use std::ops::Range;
+
+pub(crate) struct Graph<'a> {
+    pub worker: Worker<'a>,
+    pub placement: Placement,
+    pub families: Vec<Family>,
+    /// Over all workers.
+    pub all_points: u64,
+    pub shards: Vec<Shard>,
+    /// This worker's regions, in the order of their slots.
+    pub stripes: Vec<Stripe>,
+    /// Every region has a slot, the same on all workers. Each family starts a new stripe here; the last is the end.
+    first_slots: Vec<usize>,
+}
+
+pub(crate) struct Shard {
+    pub number: usize,
+    /// Its position among this worker's shards.
+    pub index: usize,
+    /// Its points' rows in an array over this worker's points.
+    pub rows: Range<usize>,
+    pub points: Points,
+    pub adjacency: Vec<Adjacency>,
+}
+
+/// Regions of one family with consecutive ids, which one worker owns.
+#[derive(Clone, Debug)]
+pub(crate) struct Stripe {
+    pub family: usize,
+    pub first_region: u32,
+    /// Its regions' rows in an array over this worker's regions.
+    pub rows: Range<usize>,
+    pub(super) first_slot: usize,
+}
+
+impl<'a> Graph<'a> {
+    pub fn open(worker: Worker<'a>, store: &Store) -> Self {
+        let (placement, families) = (store.placement(worker), store.outline.families.clone());
+        let mut shards: Vec<Shard> = Vec::new();
+        for (index, number) in placement.own_shards().enumerate() {
+            let (points, first) = (Points::open(store, number), shards.last().map_or(0, |last| last.rows.end));
+            let adjacency = (0..families.len()).map(|family| Adjacency::open(store, family, number)).collect();
+            shards.push(Shard { number, index, rows: first..first + points.len(), points, adjacency });
+        }
+        let (mut stripes, mut first_slots) = (Vec::<Stripe>::new(), vec![0]);
+        for (family, regions) in families.iter().map(|family| family.regions as usize).enumerate() {
+            for first in (0..regions).step_by(STRIPE) {
+                if placement.owns(placement.region_place(family, first as u32).0) {
+                    let row = stripes.last().map_or(0, |last| last.rows.end);
+                    let (rows, first_slot) = (row..row + STRIPE.min(regions - first), first_slots[family] + first);
+                    stripes.push(Stripe { family, first_region: first as u32, rows, first_slot });
+                }
+            }
+            first_slots.push(first_slots[family] + regions.next_multiple_of(STRIPE));
+        }
+        Self { worker, placement, families, all_points: store.outline.points, shards, stripes, first_slots }
+    }
+
+    pub fn own_points(&self) -> usize {
+        self.shards.last().map_or(0, |last| last.rows.end)
+    }
+
+    pub fn own_regions(&self) -> usize {
+        self.stripes.last().map_or(0, |last| last.rows.end)
+    }
+
+    /// Zeros for each of this worker's points.
+    pub fn point_array<T: Pod>(&self, width: usize) -> Result<Array<T>> {
+        Array::streamed(self.worker.memory, self.own_points(), width)
+    }
+
+    /// Zeros for each of this worker's regions.
+    pub fn region_array<T: Pod>(&self, width: usize) -> Result<Array<T>> {
+        Array::new(self.worker.memory, self.own_regions(), width)
+    }
+
+    /// A region's row in this worker's arrays, if it owns the region.
+    pub fn own_row(&self, family: usize, region: u32) -> Option<usize> {
+        self.row_of_slot(self.first_slots[family] + region as usize)
+    }
+
+    pub(super) fn row_of_slot(&self, slot: usize) -> Option<usize> {
+        let found = self.stripes.binary_search_by_key(&(slot - slot % STRIPE), |stripe| stripe.first_slot);
+        found.ok().map(|index| self.stripes[index].rows.start + slot % STRIPE)
+    }
+
+    pub(super) fn slots(&self) -> usize {
+        self.first_slots[self.families.len()]
+    }
+
+    pub(super) fn slots_of(&self, family: usize) -> Range<usize> {
+        self.first_slots[family]..self.first_slots[family] + self.families[family].regions as usize
+    }
+
+    pub(super) fn family_of_slot(&self, slot: usize) -> usize {
+        self.first_slots.partition_point(|&first| first <= slot) - 1
+    }
+
+    /// The slots and the owner of every stripe in `slots`, which must start at a stripe.
+    pub(super) fn stripes_in(&self, slots: Range<usize>) -> impl Iterator<Item = (Range<usize>, usize)> {
+        slots.step_by(STRIPE).map(|first| {
+            let family = self.family_of_slot(first);
+            let (shard, _) = self.placement.region_place(family, (first - self.first_slots[family]) as u32);
+            (first..self.slots_of(family).end.min(first + STRIPE), self.placement.owner(shard))
+        })
+    }
+
+    /// The positions in `stripes` of those in `slots`.
+    pub(super) fn own_stripes_in(&self, slots: &Range<usize>) -> Range<usize> {
+        let position = |slot| self.stripes.partition_point(|stripe| stripe.first_slot < slot);
+        position(slots.start)..position(slots.end)
+    }
+
+    /// Writes a section for each family and shard, with what `values` gives for each stripe of its regions.
+    pub fn write_regions<T: Pod>(
+        &self,
+        relation: Relation,
+        segment: &mut SegmentWriter,
+        mut values: impl FnMut(&Stripe) -> Vec<T>,
+    ) -> Result<()> {
+        let shard_of = |stripe: &Stripe| self.placement.region_place(stripe.family, stripe.first_region).0;
+        let mut stripes: Vec<&Stripe> = self.stripes.iter().collect();
+        stripes.sort_by_key(|stripe| (stripe.family, shard_of(stripe)));
+        stripes.into_iter().try_for_each(|stripe| segment.add(relation.of(stripe.family), shard_of(stripe), &values(stripe)))
+    }
+
+    /// Visits each stripe with the rows of `width` values that [`Self::write_regions`] stored for it.
+    pub fn read_regions<T: Pod>(
+        &self,
+        store: &Store,
+        relation: Relation,
+        width: usize,
+        mut visit: impl FnMut(&Stripe, &[T]),
+    ) -> Result<()> {
+        for stripe in &self.stripes {
+            let (shard, row) = self.placement.region_place(stripe.family, stripe.first_region);
+            let section = store.section(relation.of(stripe.family), shard);
+            visit(stripe, section.read(row * width..(row + stripe.rows.len()) * width)?);
+        }
+        Ok(())
+    }
+}
+
+impl Shard {
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// Its points, in runs of which `width` f32 values each make a small buffer.
+    pub fn runs(&self, width: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+        let (points, step) = (self.len(), ((32 << 10) / width.max(1)).max(1));
+        (0..points).step_by(step).map(move |first| first..points.min(first + step))
+    }
+
+    /// The rows of `points` in an array over this worker's points.
+    pub fn rows_of(&self, points: &Range<usize>) -> Range<usize> {
+        self.rows.start + points.start..self.rows.start + points.end
+    }
+}

@@ -1,0 +1,165 @@
+//! The inner loops of a sweep, compiled for a few row widths and for the instructions that the processor has.
+
+use crate::model::Real;
+use crate::store::adjacency::Rows;
+use multiversion::multiversion;
+
+/// How many memberships ahead a region's row is fetched.
+const AHEAD: usize = 24;
+/// Wider rows are handled in pieces of this many values.
+pub(super) const PIECE: usize = 8;
+
+/// Sets each row of `sums` to the weighted sum of the `messages` of that point's regions.
+pub(super) fn gather<T: Real>(rows: Rows, messages: &[T], width: usize, sums: &mut [T]) {
+    match (width, rows.weights.is_empty()) {
+        _ if rows.starts.is_empty() => sums.fill(T::ZERO),
+        (4, true) => gather_narrow::<T, 4, false>(rows, messages, sums),
+        (8, true) => gather_narrow::<T, 8, false>(rows, messages, sums),
+        (16, true) => gather_narrow::<T, 16, false>(rows, messages, sums),
+        (4, false) => gather_narrow::<T, 4, true>(rows, messages, sums),
+        (8, false) => gather_narrow::<T, 8, true>(rows, messages, sums),
+        _ => gather_wide(rows, messages, width, sums),
+    }
+}
+
+/// Adds each point's row of `replies`, weighted, to the `sums` of its regions.
+pub(super) fn scatter<T: Real>(rows: Rows, replies: &[T], width: usize, sums: &mut [T]) {
+    match (width, rows.weights.is_empty()) {
+        _ if rows.starts.is_empty() => {}
+        (4, true) => scatter_narrow::<T, 4, false>(rows, replies, sums),
+        (8, true) => scatter_narrow::<T, 8, false>(rows, replies, sums),
+        (16, true) => scatter_narrow::<T, 16, false>(rows, replies, sums),
+        (4, false) => scatter_narrow::<T, 4, true>(rows, replies, sums),
+        (8, false) => scatter_narrow::<T, 8, true>(rows, replies, sums),
+        _ => scatter_wide(rows, replies, width, sums),
+    }
+}
+
+/// Reads ids without a branch.
+#[derive(Clone, Copy)]
+struct Ids<'a> {
+    bytes: &'a [u8],
+    stride: usize,
+    mask: u32,
+    last: usize,
+}
+
+impl<'a> Ids<'a> {
+    #[inline(always)]
+    fn of(rows: &Rows<'a>) -> Self {
+        assert!(rows.ids.len() >= 4);
+        let mask = u32::MAX >> (32 - 8 * rows.id_bytes);
+        Self { bytes: rows.ids, stride: rows.id_bytes, mask, last: rows.ids.len() - 4 }
+    }
+
+    /// Past the end it gives some number, which is good enough to prefetch with.
+    #[inline(always)]
+    fn get(self, entry: usize) -> usize {
+        // SAFETY: the offset is at most `last`, which is four bytes before the end.
+        let word = unsafe { self.bytes.as_ptr().add((entry * self.stride).min(self.last)).cast::<u32>().read_unaligned() };
+        (word & self.mask) as usize
+    }
+}
+
+#[inline(always)]
+fn prefetch<T>(values: &[T], index: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, whatever the address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(values.as_ptr().wrapping_add(index).cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (values, index);
+}
+
+#[inline(always)]
+fn add<T: Real, const WIDTH: usize>(sum: &mut [T; WIDTH], row: &[T; WIDTH], weight: Option<T>) {
+    let (before, row) = (*sum, *row);
+    *sum = std::array::from_fn(|column| before[column] + weight.map_or(row[column], |weight| weight * row[column]));
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn gather_narrow<T: Real, const WIDTH: usize, const WEIGHTED: bool>(rows: Rows<'_>, messages: &[T], sums: &mut [T]) {
+    let (ids, messages) = (Ids::of(&rows), messages.as_chunks::<WIDTH>().0);
+    for (point, out) in sums.as_chunks_mut::<WIDTH>().0.iter_mut().enumerate() {
+        let mut sum = [T::ZERO; WIDTH];
+        for entry in rows.entries(point) {
+            prefetch(messages, ids.get(entry + AHEAD));
+            add(&mut sum, &messages[ids.get(entry)], WEIGHTED.then(|| rows.weights[entry].into()));
+        }
+        *out = sum;
+    }
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn scatter_narrow<T: Real, const WIDTH: usize, const WEIGHTED: bool>(rows: Rows<'_>, replies: &[T], sums: &mut [T]) {
+    let (ids, sums) = (Ids::of(&rows), sums.as_chunks_mut::<WIDTH>().0);
+    for (point, &reply) in replies.as_chunks::<WIDTH>().0.iter().enumerate() {
+        for entry in rows.entries(point) {
+            prefetch(sums, ids.get(entry + AHEAD));
+            add(&mut sums[ids.get(entry)], &reply, WEIGHTED.then(|| rows.weights[entry].into()));
+        }
+    }
+}
+
+#[inline(always)]
+fn add_wide<T: Real>(sum: &mut [T], row: &[T], weight: T) {
+    for (sum, row) in sum.as_chunks_mut::<PIECE>().0.iter_mut().zip(row.as_chunks::<PIECE>().0) {
+        add(sum, row, Some(weight));
+    }
+}
+
+#[inline(always)]
+fn prefetch_wide<T>(values: &[T], region: usize, width: usize) {
+    prefetch(values, region * width);
+    prefetch(values, (region + 1) * width - 1);
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn gather_wide<T: Real>(rows: Rows<'_>, messages: &[T], width: usize, sums: &mut [T]) {
+    let ids = Ids::of(&rows);
+    sums.fill(T::ZERO);
+    for (point, sum) in sums.chunks_exact_mut(width).enumerate() {
+        for entry in rows.entries(point) {
+            prefetch_wide(messages, ids.get(entry + AHEAD / 2), width);
+            let weight = rows.weights.get(entry).map_or(T::ONE, |&weight| weight.into());
+            add_wide(sum, &messages[ids.get(entry) * width..][..width], weight);
+        }
+    }
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn scatter_wide<T: Real>(rows: Rows<'_>, replies: &[T], width: usize, sums: &mut [T]) {
+    let ids = Ids::of(&rows);
+    for (point, reply) in replies.chunks_exact(width).enumerate() {
+        for entry in rows.entries(point) {
+            prefetch_wide(sums, ids.get(entry + AHEAD / 2), width);
+            let weight = rows.weights.get(entry).map_or(T::ONE, |&weight| weight.into());
+            add_wide(&mut sums[ids.get(entry) * width..][..width], reply, weight);
+        }
+    }
+}
+
+/// Adds a row of `from` to a row of `to`, times a weight.
+#[derive(Clone, Copy)]
+pub(super) struct Addition {
+    pub to: u32,
+    pub from: u32,
+    pub weight: f32,
+}
+
+/// Carries out one tile's additions, in either direction.
+#[multiversion(targets("x86_64+avx2+fma"))]
+pub(super) fn add_rows<T: Real>(additions: &[Addition], from: &[T], width: usize, to: &mut [T]) {
+    for (index, addition) in additions.iter().enumerate() {
+        if let Some(later) = additions.get(index + AHEAD / 2) {
+            prefetch(from, later.from as usize * width);
+            prefetch(to, later.to as usize * width);
+        }
+        let (sum, row) = (&mut to[addition.to as usize * width..][..width], &from[addition.from as usize * width..][..width]);
+        match (sum.as_mut_array::<4>(), row.as_array::<4>()) {
+            (Some(sum), Some(row)) => add(sum, row, Some(addition.weight.into())),
+            _ => add_wide(sum, row, addition.weight.into()),
+        }
+    }
+}

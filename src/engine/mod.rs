@@ -1,0 +1,17 @@
+//! Supersteps over the bipartite graph. Knows nothing of file formats, or of which model it runs.
+//!
+//! A method keeps values for its own points and its own regions in [`Array`](crate::memory::Array)s, and drives a
+//! [`Sweeper`]: regions publish messages, each point sums those of its regions, the method turns the sums into the
+//! point's reply, and the replies are summed for each region.
+
+mod anderson;
+mod graph;
+mod kernel;
+mod reach;
+mod sweep;
+mod transfer;
+
+pub(crate) use anderson::Anderson;
+pub(crate) use graph::{Graph, Shard, Stripe};
+pub(crate) use reach::{Reach, UNREACHED};
+pub(crate) use sweep::{Batch, Sweeper, Weighting, padded_width};

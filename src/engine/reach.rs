@@ -1,0 +1,180 @@
+//! How far each point and region is from a label, by breadth-first search.
+//!
+//! A given point has depth 0, a region the least depth of its members, and any other point one more than the least
+//! depth of its regions. Updates repair the depths, and explanations follow them down.
+
+use super::graph::{Graph, Shard};
+use crate::cluster::Block;
+use crate::error::Result;
+use crate::memory::Array;
+use crate::store::adjacency::Rows;
+
+pub(crate) const UNREACHED: u32 = u32::MAX;
+/// Looking up one region in one shard costs about as much as scanning this many points.
+const LOOKUP_COST: usize = 100;
+const WORDS_PER_STEP: usize = 32 << 10;
+
+pub(crate) struct Reach {
+    pub points: Array<u32>,
+    pub regions: Array<u32>,
+}
+
+/// The regions first reached at one depth: as a list while they are few, and always as bits.
+struct Frontier {
+    bits: Vec<u64>,
+    listed: Vec<u64>,
+    count: usize,
+    longest_list: usize,
+}
+
+impl Frontier {
+    #[inline]
+    fn contains(&self, slot: usize) -> bool {
+        self.bits[slot / 64] >> (slot % 64) & 1 == 1
+    }
+
+    fn insert(&mut self, slot: usize) {
+        self.bits[slot / 64] |= 1 << (slot % 64);
+        self.count += 1;
+        if self.is_listed() {
+            self.listed.push(slot as u64);
+        }
+    }
+
+    fn is_listed(&self) -> bool {
+        self.count <= self.longest_list
+    }
+
+    fn clear(&mut self) {
+        match self.is_listed() {
+            true => self.listed.iter().for_each(|&slot| self.bits[slot as usize / 64] = 0),
+            false => self.bits.fill(0),
+        }
+        self.listed.clear();
+        self.count = 0;
+    }
+}
+
+struct Search<'a> {
+    graph: &'a Graph<'a>,
+    families: &'a [usize],
+    seen: Vec<u64>,
+    next: Frontier,
+}
+
+impl Reach {
+    /// Searches through `families` from the points that `given` lists for each shard. Collective.
+    pub fn search(graph: &Graph, families: &[usize], given: impl Fn(&Shard) -> Vec<usize>) -> Result<Self> {
+        let (words, memory) = (graph.slots() / 64, graph.worker.memory);
+        memory.require(3 * 8 * words, "this many regions")?;
+        let mut reach = Self { points: graph.point_array(1)?, regions: Array::streamed(memory, graph.own_regions(), 1)? };
+        reach.points.fill(UNREACHED);
+        reach.regions.fill(UNREACHED);
+        let longest_list = (graph.all_points as usize / graph.placement.shards / LOOKUP_COST).clamp(16, 1 << 12);
+        let frontier = || Frontier { bits: vec![0; words], listed: Vec::new(), count: 0, longest_list };
+        let (mut search, mut current) = (Search { graph, families, seen: vec![0; words], next: frontier() }, frontier());
+        let mut waiting: Vec<usize> = graph.shards.iter().map(Shard::len).collect();
+        for depth in 0.. {
+            for shard in graph.shards.iter().filter(|shard| shard.len() > 0) {
+                let found = match depth {
+                    0 => given(shard),
+                    _ if waiting[shard.index] == 0 => continue,
+                    _ if current.is_listed() => search.members_of(shard, &current)?,
+                    _ => search.scan(shard, &current, reach.points.read(shard.rows.clone()))?,
+                };
+                if !found.is_empty() {
+                    waiting[shard.index] -= search.enter(shard, &found, depth, reach.points.write(shard.rows.clone()))?;
+                }
+            }
+            search.share()?;
+            if search.next.count == 0 {
+                break;
+            }
+            reach.note_regions(graph, &search.next, depth);
+            std::mem::swap(&mut current, &mut search.next);
+            search.next.clear();
+        }
+        Ok(reach)
+    }
+
+    fn note_regions(&mut self, graph: &Graph, frontier: &Frontier, depth: u32) {
+        if frontier.is_listed() {
+            let rows = frontier.listed.iter().filter_map(|&slot| graph.row_of_slot(slot as usize));
+            return rows.for_each(|row| self.regions.row_mut(row)[0] = depth);
+        }
+        for stripe in &graph.stripes {
+            let depths = self.regions.write(stripe.rows.clone()).iter_mut().zip(stripe.first_slot..);
+            depths.filter(|&(_, slot)| frontier.contains(slot)).for_each(|(own, _)| *own = depth);
+        }
+    }
+}
+
+impl Search<'_> {
+    fn members_of(&self, shard: &Shard, frontier: &Frontier) -> Result<Vec<usize>> {
+        let mut found = Vec::new();
+        for &slot in &frontier.listed {
+            let family = self.graph.family_of_slot(slot as usize);
+            let region = (slot as usize - self.graph.slots_of(family).start) as u32;
+            let visit = |_, points: &[u32], _: &[f32]| found.extend(points.iter().map(|&point| point as usize));
+            shard.adjacency[family].members(region..region + 1, visit)?;
+        }
+        Ok(found)
+    }
+
+    fn rows<'s>(&self, shard: &'s Shard, points: std::ops::Range<usize>) -> Result<Vec<(usize, Rows<'s>)>> {
+        let rows = |&family: &usize| Ok((self.graph.slots_of(family).start, shard.adjacency[family].rows(points.clone())?));
+        self.families.iter().map(rows).collect()
+    }
+
+    fn scan(&self, shard: &Shard, frontier: &Frontier, depths: &[u32]) -> Result<Vec<usize>> {
+        self.graph.worker.team.check()?;
+        let rows = self.rows(shard, 0..shard.len())?;
+        let touches = |point| rows.iter().any(|(first, rows)| rows.row(point).any(|(region, _)| frontier.contains(first + region as usize)));
+        Ok((0..shard.len()).filter(|&point| depths[point] == UNREACHED && touches(point)).collect())
+    }
+
+    /// Gives `depth` to those of `points` that have none, puts their unseen regions next, and counts them.
+    fn enter(&mut self, shard: &Shard, points: &[usize], depth: u32, depths: &mut [u32]) -> Result<usize> {
+        let (low, high) = points.iter().fold((usize::MAX, 0), |(low, high), &point| (low.min(point), high.max(point)));
+        let (rows, mut entered) = (self.rows(shard, low..high + 1)?, 0);
+        for &point in points {
+            if depths[point] == UNREACHED {
+                (depths[point], entered) = (depth, entered + 1);
+                for (first, rows) in &rows {
+                    rows.row(point - low).for_each(|(region, _)| self.see(first + region as usize));
+                }
+            }
+        }
+        Ok(entered)
+    }
+
+    #[inline]
+    fn see(&mut self, slot: usize) {
+        if self.seen[slot / 64] >> (slot % 64) & 1 == 0 {
+            self.seen[slot / 64] |= 1 << (slot % 64);
+            self.next.insert(slot);
+        }
+    }
+
+    /// Makes `next` the union of all workers'. Collective.
+    fn share(&mut self) -> Result<()> {
+        let team = self.graph.worker.team;
+        let lists = team.all_gather(&self.next.is_listed().then(|| self.next.listed.clone()))?;
+        if lists.iter().all(Option::is_some) {
+            lists.into_iter().flatten().flatten().for_each(|slot| self.see(slot as usize));
+            return Ok(());
+        }
+        let step = (WORDS_PER_STEP / team.size()).max(1024);
+        for first in (0..self.seen.len()).step_by(step) {
+            let own = Block::from_slice(&self.next.bits[first..self.seen.len().min(first + step)]);
+            for block in team.exchange(vec![own; team.size()])? {
+                for (index, &word) in (first..).zip(block.as_slice::<u64>()) {
+                    self.next.bits[index] |= word;
+                    self.seen[index] |= word;
+                }
+            }
+        }
+        self.next.count = usize::MAX;
+        Ok(())
+    }
+}

@@ -1,0 +1,190 @@
+//! Moves rows between the workers that own regions and the processes that have members of them.
+//!
+//! A process holds one copy of the messages, and combines its threads' sums before the network. Thread t talks only to
+//! thread t of each other node, in dense blocks of the rows that that node touches.
+
+use super::graph::{Graph, Stripe};
+use crate::cluster::Block;
+use crate::error::Result;
+use crate::memory::Array;
+use crate::model::Real;
+use crate::store::STRIPE;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+const WORDS_PER_STRIPE: usize = STRIPE / 64;
+/// What a worker sends in one superstep, at most.
+const STEP_BYTES: usize = 1 << 20;
+
+/// An array that a process's threads take turns with. Barriers, not the lock, keep the turns apart.
+pub(super) struct Shared<T>(RwLock<Array<T>>);
+
+impl<T> Shared<T> {
+    pub fn new(array: Array<T>) -> Self {
+        Self(RwLock::new(array))
+    }
+
+    pub fn read(&self) -> RwLockReadGuard<'_, Array<T>> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn write(&self) -> RwLockWriteGuard<'_, Array<T>> {
+        self.0.write().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Which rows travel. It is sent once, so that blocks carry no ids. On one node it is empty.
+pub(super) struct Routes {
+    /// A bit for each slot that has a member on this node.
+    touched: Arc<Vec<AtomicU64>>,
+    /// For each node, its bits for this worker's stripes.
+    wanted: Vec<Block>,
+}
+
+impl Routes {
+    /// Collective.
+    pub fn find(graph: &Graph, families: &[usize]) -> Result<Self> {
+        let team = graph.worker.team;
+        if team.nodes() == 1 {
+            return Ok(Self { touched: Arc::default(), wanted: Vec::new() });
+        }
+        graph.worker.memory.require(graph.slots() / 4 / team.threads(), "the routes between nodes")?;
+        let touched: Arc<Vec<AtomicU64>> = team.per_process(|| Ok((0..graph.slots() / 64).map(|_| 0.into()).collect()))?;
+        for shard in &graph.shards {
+            for &family in families {
+                let first = graph.slots_of(family).start;
+                shard.adjacency[family].members(0..u32::MAX, |region, _, _| {
+                    let (word, bit) = (&touched[(first + region as usize) / 64], 1 << (region % 64));
+                    if word.load(Ordering::Relaxed) & bit == 0 {
+                        word.fetch_or(bit, Ordering::Relaxed);
+                    }
+                })?;
+            }
+        }
+        team.barrier()?;
+        let (mut routes, mut outgoing) = (Self { touched, wanted: Vec::new() }, vec![Block::default(); team.size()]);
+        for (slots, owner) in graph.stripes_in(0..graph.slots()).filter(|(_, owner)| owner % team.threads() == team.thread()) {
+            outgoing[owner].extend(&routes.touched_in(slots.start));
+        }
+        routes.wanted = team.exchange(outgoing)?.into_iter().skip(team.thread()).step_by(team.threads()).collect();
+        Ok(routes)
+    }
+
+    fn touched_in(&self, first_slot: usize) -> [u64; WORDS_PER_STRIPE] {
+        std::array::from_fn(|word| self.touched[first_slot / 64 + word].load(Ordering::Relaxed))
+    }
+
+    fn wanted_by(&self, node: usize, stripe: usize) -> [u64; WORDS_PER_STRIPE] {
+        std::array::from_fn(|word| self.wanted[node].as_slice()[stripe * WORDS_PER_STRIPE + word])
+    }
+
+    /// Fills every process's `messages` with what `fill` gives for the stripes of their owners. Collective.
+    pub fn publish<T: Real>(&self, graph: &Graph, messages: &Shared<T>, fill: &mut dyn FnMut(&Stripe, &mut [T])) -> Result<()> {
+        let (team, width) = (graph.worker.team, messages.read().width());
+        let mut rows = Vec::new();
+        team.barrier()?;
+        for slots in steps::<T>(graph, 0..graph.slots(), width) {
+            let mut outgoing = vec![Block::default(); team.size()];
+            for index in graph.own_stripes_in(&slots) {
+                let stripe = &graph.stripes[index];
+                rows.resize(stripe.rows.len() * width, T::ZERO);
+                fill(stripe, &mut rows);
+                messages.write().write(stripe.first_slot..stripe.first_slot + stripe.rows.len()).copy_from_slice(&rows);
+                for (node, peer) in peers(graph) {
+                    runs_of_ones(self.wanted_by(node, index), width, |run| outgoing[peer].extend(&rows[run]));
+                }
+            }
+            if team.nodes() > 1 {
+                let received = team.exchange(outgoing)?;
+                let mut rests: Vec<&[T]> = received.iter().map(Block::as_slice).collect();
+                let mut messages = messages.write();
+                for (slots, owner) in graph.stripes_in(slots).filter(|&(_, owner)| is_peer(graph, owner)) {
+                    let (bits, rows) = (self.touched_in(slots.start), messages.write(slots));
+                    runs_of_ones(bits, width, |run| rows[run.clone()].copy_from_slice(take(&mut rests[owner], run.len())));
+                }
+            }
+        }
+        team.barrier()
+    }
+
+    /// Adds up all threads' `partial` sums for the slots of `window` into their owners' `sums`, in a fixed order.
+    /// Collective.
+    pub fn reduce<T: Real>(&self, graph: &Graph, partial: &[Shared<T>], window: Range<usize>, sums: &mut Array<T>) -> Result<()> {
+        let (team, width) = (graph.worker.team, sums.width());
+        team.barrier()?;
+        let partial: Vec<_> = partial.iter().map(Shared::read).collect();
+        let combine = |slots: Range<usize>, total: &mut [T]| {
+            let rows = slots.start - window.start..slots.end - window.start;
+            total.copy_from_slice(partial[0].read(rows.clone()));
+            partial[1..].iter().for_each(|thread| add_to(total, thread.read(rows.clone())));
+        };
+        let mut rows = Vec::new();
+        for slots in steps::<T>(graph, window.clone(), width) {
+            let own = graph.own_stripes_in(&slots);
+            for stripe in &graph.stripes[own.clone()] {
+                combine(stripe.first_slot..stripe.first_slot + stripe.rows.len(), sums.write(stripe.rows.clone()));
+            }
+            if team.nodes() == 1 {
+                continue;
+            }
+            let mut outgoing = vec![Block::default(); team.size()];
+            for (slots, owner) in graph.stripes_in(slots).filter(|&(_, owner)| is_peer(graph, owner)) {
+                rows.resize(slots.len() * width, T::ZERO);
+                combine(slots.clone(), &mut rows);
+                runs_of_ones(self.touched_in(slots.start), width, |run| outgoing[owner].extend(&rows[run]));
+            }
+            let received = team.exchange(outgoing)?;
+            for (node, peer) in peers(graph) {
+                let mut rest: &[T] = received[peer].as_slice();
+                for index in own.clone() {
+                    let total = sums.write(graph.stripes[index].rows.clone());
+                    runs_of_ones(self.wanted_by(node, index), width, |run| add_to(&mut total[run.clone()], take(&mut rest, run.len())));
+                }
+            }
+        }
+        drop(partial);
+        team.barrier()
+    }
+}
+
+/// Each other node, with its worker that has this one's thread number.
+fn peers(graph: &Graph) -> impl Iterator<Item = (usize, usize)> + use<> {
+    let team = graph.worker.team;
+    let (own_node, threads, thread) = (team.node(), team.threads(), team.thread());
+    (0..team.nodes()).filter(move |&node| node != own_node).map(move |node| (node, node * threads + thread))
+}
+
+fn is_peer(graph: &Graph, worker: usize) -> bool {
+    let team = graph.worker.team;
+    worker != team.index() && worker % team.threads() == team.thread()
+}
+
+fn steps<T>(graph: &Graph, slots: Range<usize>, width: usize) -> impl Iterator<Item = Range<usize>> + use<T> {
+    let step = (STEP_BYTES * graph.worker.team.threads() / (width * size_of::<T>())).max(1).next_multiple_of(STRIPE);
+    slots.clone().step_by(step).map(move |first| first..slots.end.min(first + step))
+}
+
+/// Visits the values of each run of rows whose bits are set.
+#[inline]
+fn runs_of_ones(bits: [u64; WORDS_PER_STRIPE], width: usize, mut visit: impl FnMut(Range<usize>)) {
+    for (index, mut word) in bits.into_iter().enumerate() {
+        while word != 0 {
+            let first = word.trailing_zeros();
+            let end = first + (word >> first).trailing_ones();
+            visit((index * 64 + first as usize) * width..(index * 64 + end as usize) * width);
+            word &= u64::MAX.checked_shl(end).unwrap_or(0);
+        }
+    }
+}
+
+fn take<'a, T>(rest: &mut &'a [T], count: usize) -> &'a [T] {
+    let taken;
+    (taken, *rest) = rest.split_at(count);
+    taken
+}
+
+#[inline]
+fn add_to<T: Real>(total: &mut [T], values: &[T]) {
+    total.iter_mut().zip(values).for_each(|(total, &value)| *total += value);
+}

@@ -1,0 +1,109 @@
+//! How a point's regions add up to its score. A solve stores this, and updates and explanations score with it.
+
+use super::Real;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum FamilyRule {
+    Unused,
+    /// Each region holds a distribution. A region's state is its deviation.
+    Free,
+    /// One naive Bayes region, whose state for a word is ln θ(word | class) plus a constant.
+    Words {
+        /// The median number of words of a page.
+        median: f64,
+        /// What the mean of ln θ over a page's words is multiplied by.
+        scale: f64,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Mixing {
+    pub families: Vec<FamilyRule>,
+    pub damping: f64,
+    /// The words' part of the score of a point that is in free regions too.
+    pub word_share: f64,
+    /// The log of the classes' shares, which is part of the words' score.
+    pub log_prior: Vec<f64>,
+    /// A given point's pull is the first, plus the second times its weight in free regions.
+    pub pull: (f64, f64),
+}
+
+/// What is stored for a region: the total weight of its members, its own weight, and a value for each class.
+#[derive(Clone, Copy)]
+pub(crate) struct RegionState<'a>(pub &'a [f32]);
+
+impl<'a> RegionState<'a> {
+    pub const HEAD: usize = 2;
+
+    pub fn total(self) -> f64 {
+        self.0[0].into()
+    }
+
+    pub fn weight(self) -> f64 {
+        self.0[1].into()
+    }
+
+    pub fn values(self) -> &'a [f32] {
+        &self.0[Self::HEAD..]
+    }
+}
+
+/// One of a point's memberships: the family, the membership's weight, and the region.
+pub(crate) type Membership<'a> = (usize, f32, RegionState<'a>);
+
+impl Mixing {
+    pub fn has_words(&self) -> bool {
+        self.families.iter().any(|rule| matches!(rule, FamilyRule::Words { .. }))
+    }
+
+    pub fn has_free_regions(&self) -> bool {
+        self.families.contains(&FamilyRule::Free)
+    }
+
+    /// The factors of the words' score and of the free regions' mean log Q.
+    #[inline]
+    pub fn shares(&self, has_words: bool, in_free_regions: bool) -> (f64, f64) {
+        match (has_words, in_free_regions) {
+            (false, _) => (0.0, self.damping),
+            (true, false) => (1.0, 0.0),
+            (true, true) => (self.word_share, (1.0 - self.word_share) * self.damping),
+        }
+    }
+
+    pub fn pull_on(&self, free_weight: f64) -> f64 {
+        self.pull.0 + self.pull.1 * free_weight
+    }
+
+    /// Visits each membership with its addition to the score of each class. Returns the score, and the point's weight
+    /// in free regions. A sweep computes the same for whole batches.
+    pub fn score(&self, memberships: &[Membership], mut visit: impl FnMut(usize, &[f64])) -> (Vec<f64>, f64) {
+        let weight_of = |&(family, weight, region): &Membership| match self.families[family] {
+            FamilyRule::Unused => 0.0,
+            FamilyRule::Free => f64::from(weight) * region.weight(),
+            FamilyRule::Words { .. } => region.weight(),
+        };
+        let mut norms = vec![0.0; self.families.len()];
+        memberships.iter().for_each(|membership| norms[membership.0] += weight_of(membership));
+        let free = norms.iter().zip(&self.families).filter(|(_, rule)| **rule == FamilyRule::Free);
+        let free_weight: f64 = free.map(|(norm, _)| norm).sum();
+        let (word_share, free_share) = self.shares(self.has_words(), free_weight > 0.0);
+        let mut scores: Vec<f64> = self.log_prior.iter().map(|prior| word_share * prior).collect();
+        let mut part = vec![0.0; scores.len()];
+        for (index, membership) in memberships.iter().enumerate().filter(|(_, membership)| weight_of(membership) > 0.0) {
+            part.iter_mut().zip(membership.2.values()).for_each(|(part, &value)| *part = value.into());
+            let factor = match self.families[membership.0] {
+                FamilyRule::Words { scale, .. } => word_share * scale / norms[membership.0],
+                _ => {
+                    f64::ln_1p_all(&mut part);
+                    free_share / free_weight
+                }
+            };
+            part.iter_mut().for_each(|part| *part *= factor * weight_of(membership));
+            scores.iter_mut().zip(&part).for_each(|(score, part)| *score += part);
+            visit(index, &part);
+        }
+        (scores, free_weight)
+    }
+}

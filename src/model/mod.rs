@@ -1,0 +1,12 @@
+//! The update rules, as pure functions on slices. Knows nothing of files or timely.
+//!
+//! Far from the labels every distribution is nearly uniform, and the class sits in the small differences. So a
+//! distribution P over K classes travels in one of two forms that are 0 when it is uniform, and lose no digits near it:
+//! the *deviation* K P − 1, and the *log ratio* ln(K P).
+
+pub(crate) mod mixing;
+pub(crate) mod point;
+mod real;
+pub(crate) mod soft_label;
+
+pub(crate) use real::Real;
