@@ -142,3 +142,18 @@ impl Default for FamilySettings {
         Self { weight: 1.0, model: None }
     }
 }
+
+impl Regions {
+    /// The weight of a free region whose members weigh `total` together.
+    pub fn weight_of(&self, family_weight: f64, total: f64) -> f64 {
+        if self.equal_weight && total > 0.0 { family_weight / total } else { family_weight }
+    }
+}
+
+impl Words {
+    /// The weight of a word that stands on `pages` of `all_pages`.
+    pub fn weight_of(&self, pages: f64, all_pages: u64) -> f64 {
+        let is_kept = pages >= f64::from(self.least_pages.max(1));
+        if is_kept { ((all_pages as f64 + 1.0) / pages).ln().max(0.0).powf(self.rarity_power) } else { 0.0 }
+    }
+}

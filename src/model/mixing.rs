@@ -24,6 +24,8 @@ pub(crate) struct Mixing {
     pub damping: f64,
     /// The words' part of the score of a point that is in free regions too.
     pub word_share: f64,
+    /// Whether the solve stopped at its first sweep, in which only words count.
+    pub words_only: bool,
     /// The log of the classes' shares, which is part of the words' score.
     pub log_prior: Vec<f64>,
     /// A given point's pull is the first, plus the second times its weight in free regions.
@@ -65,11 +67,16 @@ impl Mixing {
     /// The factors of the words' score and of the free regions' mean log Q.
     #[inline]
     pub fn shares(&self, has_words: bool, in_free_regions: bool) -> (f64, f64) {
-        match (has_words, in_free_regions) {
+        match (has_words, in_free_regions && !self.words_only) {
             (false, _) => (0.0, self.damping),
             (true, false) => (1.0, 0.0),
             (true, true) => (self.word_share, (1.0 - self.word_share) * self.damping),
         }
+    }
+
+    /// What a word family's mean of ln θ is multiplied by.
+    pub fn scale_of(&self, family: usize) -> f64 {
+        if let FamilyRule::Words { scale, .. } = self.families[family] { scale } else { 0.0 }
     }
 
     pub fn pull_on(&self, free_weight: f64) -> f64 {
@@ -78,7 +85,7 @@ impl Mixing {
 
     /// Visits each membership with its addition to the score of each class. Returns the score, and the point's weight
     /// in free regions. A sweep computes the same for whole batches.
-    pub fn score(&self, memberships: &[Membership], mut visit: impl FnMut(usize, &[f64])) -> (Vec<f64>, f64) {
+    pub fn score(&self, memberships: &[Membership], visit: &mut dyn FnMut(usize, &[f64])) -> (Vec<f64>, f64) {
         let weight_of = |&(family, weight, region): &Membership| match self.families[family] {
             FamilyRule::Unused => 0.0,
             FamilyRule::Free => f64::from(weight) * region.weight(),

@@ -11,6 +11,13 @@ pub(crate) struct RowShape {
     pub width: usize,
 }
 
+impl RowShape {
+    /// The columns of a row that hold a lane.
+    pub fn lane(self, lane: usize) -> std::ops::Range<usize> {
+        lane * self.classes..(lane + 1) * self.classes
+    }
+}
+
 /// Runs `$body` with `$size` as a constant if it is a common one, so that the short loops unroll.
 macro_rules! unrolled {
     ($size:ident in $($common:literal),* => $body:expr) => {
@@ -78,6 +85,65 @@ pub(crate) fn to_log_ratios<T: Real>(scores: &mut [T], classes: usize) {
     for (row, shift) in scores.chunks_exact_mut(classes).zip(shifts) {
         row.iter_mut().for_each(|score| *score -= shift);
     }
+}
+
+/// How far a step moved rows of deviations.
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Movement {
+    /// The largest change of a value.
+    pub largest: f64,
+    /// The same, as a share of its row's largest value plus a floor.
+    pub relative: f64,
+    /// The sum of each row's largest value.
+    pub size: f64,
+}
+
+impl Movement {
+    pub fn add(&mut self, other: Self) {
+        self.largest = self.largest.max(other.largest);
+        self.relative = self.relative.max(other.relative);
+        self.size += other.size;
+    }
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+pub(crate) fn movement<T: Real>(before: &[T], after: &[T], width: usize, floor: T) -> Movement {
+    let (mut largest, mut relative, mut total) = (T::ZERO, T::ZERO, 0.0);
+    unrolled!(width in 4, 8, 16 => {
+        for (before, after) in before.chunks_exact(width).zip(after.chunks_exact(width)) {
+            let (mut changes, mut sizes) = ([T::ZERO; 4], [T::ZERO; 4]);
+            for (before, after) in before.as_chunks::<4>().0.iter().zip(after.as_chunks::<4>().0) {
+                changes = std::array::from_fn(|lane| changes[lane].larger((after[lane] - before[lane]).magnitude()));
+                sizes = std::array::from_fn(|lane| sizes[lane].larger(after[lane].magnitude()));
+            }
+            let [change, size] = [changes, sizes].map(|[a, b, c, d]| a.larger(c).larger(b.larger(d)));
+            largest = largest.larger(change);
+            if change > relative * (size + floor) {
+                relative = change / (size + floor);
+            }
+            total += size.wide();
+        }
+    });
+    Movement { largest: largest.wide(), relative: relative.wide(), size: total }
+}
+
+/// The sum over rows of deviations of a weight times the row's divergence from the uniform distribution.
+pub(crate) fn divergence<T: Real>(rows: &[T], shape: RowShape, weights: impl Iterator<Item = f64>) -> f64 {
+    let mut logs = rows.to_vec();
+    T::ln_1p_all(&mut logs);
+    let of_row = |(row, logs): (&[T], &[T])| -> f64 {
+        // The deviations sum to 0, and taking them off leaves no large terms to cancel.
+        row.iter().zip(logs).take(shape.classes).map(|(d, log)| (1.0 + d.wide()) * log.wide() - d.wide()).sum()
+    };
+    let rows = rows.chunks_exact(shape.width).zip(logs.chunks_exact(shape.width));
+    rows.map(of_row).zip(weights).map(|(row, weight)| row * weight).sum::<f64>() / shape.classes as f64
+}
+
+/// The distribution that these log ratios stand for.
+pub(crate) fn probabilities(log_ratios: &[f32]) -> impl Iterator<Item = f64> + '_ {
+    let raised = || log_ratios.iter().map(|&ratio| f64::from(ratio).exp());
+    let total: f64 = raised().sum();
+    raised().map(move |value| value / total)
 }
 
 /// The first class with the largest value.

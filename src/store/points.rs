@@ -71,8 +71,8 @@ impl Points {
         self.hashes.count::<u64>()
     }
 
-    pub fn hashes(&self) -> Result<&[u64]> {
-        self.hashes.all()
+    pub fn hashes_of(&self, points: std::ops::Range<usize>) -> Result<&[u64]> {
+        self.hashes.read(points)
     }
 
     pub fn hash(&self, point: usize) -> Result<u64> {

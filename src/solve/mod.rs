@@ -1,0 +1,95 @@
+//! From a store's graph and labels to its solution, by the method that the config names.
+//!
+//! A method is a function from a [`Problem`] to [`Fitted`], and a [`Scorer`] for points that come later. All else is
+//! shared: matching labels, holding some back, deciding, storing and reporting.
+
+mod checkpoint;
+mod propagation;
+
+pub(crate) use checkpoint::Checkpoints;
+
+use crate::config::{Config, Method};
+use crate::decide::{Beliefs, Decider};
+use crate::engine::Graph;
+use crate::error::Result;
+use crate::labels::{Given, Strictness};
+use crate::model::mixing::{Membership, Mixing};
+use crate::results::{Fit, Solution};
+use crate::store::{Role, SegmentWriter, Store};
+use crate::worker::Worker;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Problem<'a> {
+    pub graph: &'a Graph<'a>,
+    pub config: &'a Config,
+    pub given: &'a Given,
+}
+
+pub(crate) struct Fitted<'a> {
+    pub beliefs: Beliefs<'a>,
+    pub fit: Fit,
+    /// What the method's [`Scorer`] will need. Start it after the last checkpoint, which clears up unfinished segments.
+    pub segment: SegmentWriter,
+    /// How many values follow the head of each region's stored state.
+    pub region_values: usize,
+    /// The method's few global parameters. Large ones belong in the segment.
+    pub model: serde_json::Value,
+    /// Whether distant points stay nearly uniform, so that the largest probability is a poor rule.
+    pub prefers_centring: bool,
+}
+
+/// All that is known of one point.
+pub(crate) struct Evidence<'a> {
+    /// Only regions that the last full solve knew, unless the method keeps them current.
+    pub memberships: &'a [Membership<'a>],
+    /// Each with its family.
+    pub vectors: &'a [(usize, Vec<f32>)],
+}
+
+/// Scores single points against a stored solution, for updates, predictions and explanations.
+pub(crate) trait Scorer {
+    /// The point's log probabilities plus any constant, or none if nothing speaks of it. `visit` gets each
+    /// membership's position and what it adds to them.
+    fn score(&self, point: &Evidence, visit: &mut dyn FnMut(usize, &[f64])) -> Option<Vec<f64>>;
+}
+
+/// Collective.
+pub(crate) fn scorer(_: Worker, _: &Store, solution: &Solution) -> Result<Box<dyn Scorer>> {
+    match solution.method {
+        Method::Propagation => Ok(Box::new(solution.model::<Mixing>()?)),
+    }
+}
+
+/// Replaces the store's solution. A checkpoint of the same problem in the store is resumed. Collective.
+pub(crate) fn solve(worker: Worker, store: &mut Store, config: &Config, strictness: Strictness) -> Result<Solution> {
+    config.check_families(&store.outline.families)?;
+    Solution::clear(store);
+    let graph = &Graph::open(worker, store);
+    let mut given = Given::load(graph, store, strictness)?;
+    given.hold_back(graph, &config.validation)?;
+    let problem = Problem { graph, config, given: &given };
+    let Fitted { beliefs, mut fit, mut segment, region_values, model, prefers_centring } = match config.method {
+        Method::Propagation => propagation::fit(problem, store)?,
+    };
+    worker.progress.say("deciding labels");
+    let evidence = beliefs.evidence()?;
+    let decider = Decider::choose(config, &given, &evidence, prefers_centring)?;
+    let census = beliefs.write(&decider, &mut segment)?;
+    store.clear(Role::Checkpoint);
+    store.outline.remove_note(checkpoint::NOTE);
+    store.push(worker, Role::Solution, segment)?;
+    fit.warnings.splice(0..0, given.warnings.iter().cloned());
+    let solution = Solution {
+        method: config.method,
+        classes: given.classes.clone(),
+        validation: decider.validate(&evidence),
+        disputes: decider.disputes(&given.classes, &evidence),
+        census,
+        decider,
+        fit,
+        region_values,
+        model,
+    };
+    solution.save(store)?;
+    Ok(solution)
+}
