@@ -25,6 +25,28 @@ impl Worker<'_> {
         received.iter().map(|block| bincode::deserialize(block.as_slice()).map_err(Error::failure)).collect()
     }
 
+    /// Sends each item to the worker beside it, and returns those sent here. Collective.
+    pub fn route<T: Serialize + DeserializeOwned>(&self, items: impl IntoIterator<Item = (usize, T)>) -> Result<Vec<T>> {
+        let mut outgoing: Vec<Vec<T>> = (0..self.team.size()).map(|_| Vec::new()).collect();
+        items.into_iter().for_each(|(to, item)| outgoing[to].push(item));
+        Ok(self.exchange_values(&outgoing)?.into_iter().flatten().collect())
+    }
+
+    /// Puts each question to the worker that `owner` names, and returns the answers in the same order. Collective.
+    pub fn ask<Q: Serialize + DeserializeOwned + Clone, A: Serialize + DeserializeOwned>(
+        &self,
+        questions: &[Q],
+        owner: impl Fn(&Q) -> usize,
+        mut answer: impl FnMut(&Q) -> Result<A>,
+    ) -> Result<Vec<A>> {
+        let mut outgoing = vec![Vec::new(); self.team.size()];
+        questions.iter().for_each(|question| outgoing[owner(question)].push(question.clone()));
+        let asked = self.exchange_values(&outgoing)?;
+        let answers: Result<Vec<Vec<A>>> = asked.iter().map(|asked| asked.iter().map(&mut answer).collect()).collect();
+        let mut answers: Vec<_> = self.exchange_values(&answers?)?.into_iter().map(Vec::into_iter).collect();
+        Ok(questions.iter().filter_map(|question| answers[owner(question)].next()).collect())
+    }
+
     /// Every worker's items, in the order of the workers. Collective.
     pub fn concatenate<T: Serialize + DeserializeOwned>(&self, items: Vec<T>) -> Result<Vec<T>> {
         Ok(self.team.all_gather(&items)?.into_iter().flatten().collect())

@@ -69,7 +69,7 @@ pub(crate) fn build(
     drop((points, collector));
 
     worker.progress.say("naming regions");
-    let ids = naming.allocate(&mut outline.families, &mut names)?;
+    let ids = naming.allocate(&mut outline.families, &mut names, keep_sources)?;
     outline.points = worker.total(drafts.iter().map(DraftShard::points).sum())?;
     let mut drafts = drafts.into_iter();
     for round in placement.rounds() {

@@ -67,8 +67,8 @@ impl<'a> Naming<'a> {
         self.questions.push(hash, &self.record)
     }
 
-    /// Names all regions, counts them into `families`, and writes the table of names. Collective.
-    pub fn allocate(self, families: &mut [Family], names: &mut SegmentWriter) -> Result<RegionIds<'a>> {
+    /// Names all regions, counts them into `families`, and writes the ids by name, and if asked the reverse. Collective.
+    pub fn allocate(self, families: &mut [Family], names: &mut SegmentWriter, both_ways: bool) -> Result<RegionIds<'a>> {
         let Self { worker, placement, .. } = self;
         let (questions, mut answers) = (self.questions.finish()?, Shuffle::new(worker));
         let (mut counts, mut memberships) = (vec![0u64; families.len() * SIZE_CLASSES], vec![0u64; families.len()]);
@@ -120,11 +120,14 @@ impl<'a> Naming<'a> {
                 ))
             };
             family.regions = u32::try_from(next).ok().filter(|&count| count < u32::MAX).ok_or_else(too_many)?;
-            family.memberships = memberships[index];
+            (family.memberships, family.emptied) = (memberships[index], 0);
         }
+        let mut by_id = NamesById::new(worker, placement);
         for (shard, listing) in spooled {
-            write_names(shard, &spool.get(listing)?, &first_ids[worker.team.index()], families.len(), names)?;
+            let by_id = both_ways.then_some(&mut by_id);
+            write_names(shard, &spool.get(listing)?, &first_ids[worker.team.index()], families.len(), names, by_id)?;
         }
+        by_id.write(names)?;
         Ok(RegionIds { answers: answers.finish()?, first_ids })
     }
 }
@@ -157,14 +160,50 @@ fn write_names(
     first_ids: &[u64],
     families: usize,
     names: &mut SegmentWriter,
+    mut by_id: Option<&mut NamesById>,
 ) -> Result<()> {
     let mut tables: Vec<_> = (0..families).map(|family| TableWriter::new(Relation::REGION_IDS.of(family))).collect();
     while !listing.is_empty() {
         let ([group, rank], name) = (listing.take_value::<[u32; 2]>(), listing.take_bytes());
         let id = first_ids[group as usize] as u32 + rank;
         tables[group as usize / SIZE_CLASSES].push(hash(name), name, Some(&id.to_le_bytes()));
+        by_id.iter_mut().try_for_each(|by_id| by_id.push(group as usize / SIZE_CLASSES, id, name))?;
     }
     tables.iter_mut().try_for_each(|table| table.finish(shard, names))
+}
+
+/// Takes regions' names to the shards of their states.
+pub(crate) struct NamesById<'a> {
+    worker: Worker<'a>,
+    placement: Placement,
+    shuffle: Shuffle<'a>,
+}
+
+impl<'a> NamesById<'a> {
+    pub fn new(worker: Worker<'a>, placement: Placement) -> Self {
+        Self { worker, placement, shuffle: Shuffle::new(worker) }
+    }
+
+    pub fn push(&mut self, family: usize, region: u32, name: &[u8]) -> Result<()> {
+        let (shard, position) = (self.placement.region_place(family, region).0, (family as u64) << 32 | u64::from(region));
+        self.shuffle.push(self.placement.first_hash(shard), &[&position.to_le_bytes(), name].concat())
+    }
+
+    /// Collective.
+    pub fn write(self, names: &mut SegmentWriter) -> Result<()> {
+        if !self.worker.team.any(self.shuffle.bytes() > 0)? {
+            return Ok(());
+        }
+        let (delivery, mut table) = (self.shuffle.finish()?, TableWriter::new(Relation::REGION_NAMES));
+        for round in self.placement.rounds() {
+            let records = delivery.take(&round)?;
+            let mut sorted: Vec<(u64, &[u8])> = records.iter().map(|mut name| (name.take_value(), name)).collect();
+            sorted.sort_unstable_by_key(|entry| entry.0);
+            sorted.into_iter().for_each(|(position, name)| table.push(position, &[], Some(name)));
+            round.own.into_iter().try_for_each(|shard| table.finish(shard, names))?;
+        }
+        Ok(())
+    }
 }
 
 impl RegionIds<'_> {

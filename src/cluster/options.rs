@@ -40,7 +40,7 @@ impl ClusterOptions {
     }
 
     /// Local processes share the machine's cores.
-    pub(super) fn threads(&self) -> Result<usize> {
+    pub(crate) fn threads(&self) -> Result<usize> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let share = (cores / self.local_processes()?).clamp(1, MOST_WORKERS);
         within("--workers", self.workers.unwrap_or(share), MOST_WORKERS)

@@ -157,3 +157,10 @@ impl Words {
         if is_kept { ((all_pages as f64 + 1.0) / pages).ln().max(0.0).powf(self.rarity_power) } else { 0.0 }
     }
 }
+
+impl Validation {
+    /// How many folds get a lane, when a lane costs `work` memberships times classes.
+    pub fn folds_for(&self, work: u64) -> usize {
+        if work > self.large_graph { self.folds.min(1) } else { self.folds }
+    }
+}

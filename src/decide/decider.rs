@@ -93,6 +93,10 @@ impl Decider {
         Ok(Self { choice, rule: lanes[0].clone(), typical_size, calibration, lanes })
     }
 
+    pub fn is_calibrated(&self) -> bool {
+        self.calibration.is_some()
+    }
+
     /// The verdict on a reached point without a label.
     #[inline]
     pub fn decide(&self, log_ratios: &[f32]) -> Verdict {

@@ -15,6 +15,8 @@ pub(crate) enum Status {
 }
 
 impl Status {
+    pub const ALL: [Self; 4] = [Self::Given, Self::Inferred, Self::Tie, Self::Unreached];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Unreached => "unreached",

@@ -9,8 +9,6 @@ use std::collections::BTreeMap;
 /// More held-back labels than this would tell little more, and all workers keep their results.
 const MOST_DEALT: usize = 5000;
 const MOST_VALUES: usize = 500_000;
-/// On a large graph, one fold of this many labels is enough.
-const ENOUGH_FOR_ONE_FOLD: u64 = 100;
 
 impl Given {
     /// Deals the labels into folds, class by class, and gives some or all of the folds a lane. Collective.
@@ -34,12 +32,8 @@ impl Given {
         keep_first(&mut dealt, most);
         dealt.sort_by_key(|&(draw, class)| (class, draw));
 
-        let work = graph.families.iter().map(|family| family.memberships).sum::<u64>() * self.classes.len() as u64;
-        let folds = match work > validation.large_graph {
-            false => validation.folds,
-            true if self.points >= ENOUGH_FOR_ONE_FOLD => 1,
-            true => 2,
-        };
+        let memberships: u64 = graph.families.iter().map(|family| family.memberships).sum();
+        let folds = validation.folds_for(memberships * self.classes.len() as u64);
         let folds_of = dealt.iter().zip((0..validation.folds).cycle());
         let lanes: BTreeMap<u64, u8> = folds_of.filter(|&(_, fold)| fold < folds).map(|(label, fold)| (label.0, fold as u8 + 1)).collect();
         for shard in &graph.shards {

@@ -25,6 +25,12 @@ pub(crate) struct LabelFiles {
     pub region_labels: Vec<PathBuf>,
 }
 
+impl LabelFiles {
+    pub fn paths(&self) -> impl Iterator<Item = &std::path::Path> {
+        self.labels.iter().chain(&self.region_labels).map(PathBuf::as_path)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct RegionLabel {
     pub region: String,
@@ -63,7 +69,7 @@ pub(crate) struct NewLabels<'a> {
     points: Shuffle<'a>,
     replace_points: bool,
     regions: Option<Vec<RegionLabel>>,
-    pub tally: Tally,
+    tally: Tally,
 }
 
 /// Reads the files on the first worker. Collective.
@@ -122,7 +128,7 @@ impl<'a> NewLabels<'a> {
     }
 
     /// Writes them to `store`. What they do not replace comes from `old`, which may have other shards. Collective.
-    pub fn store(mut self, store: &mut Store, old: Option<&Store>) -> Result<()> {
+    pub fn store(mut self, store: &mut Store, old: Option<&Store>) -> Result<Tally> {
         let worker = self.worker;
         let regions = match (self.regions.take(), old) {
             (None, Some(old)) => region_labels(&old.outline)?,
@@ -138,7 +144,8 @@ impl<'a> NewLabels<'a> {
                 })?;
             }
         }
-        write_table(worker, store, &new, &self.points.finish()?)
+        write_table(worker, store, &new, &self.points.finish()?)?;
+        Ok(self.tally)
     }
 }
 

@@ -73,6 +73,14 @@ pub(crate) struct Family {
     pub memberships: u64,
     /// How many numbers each of its vectors has, or 0 if it has no vectors.
     pub dimension: usize,
+    /// How many of the ids belong to regions that updates have emptied.
+    pub emptied: u32,
+}
+
+impl Family {
+    pub fn live_regions(&self) -> u64 {
+        self.regions.saturating_sub(self.emptied).into()
+    }
 }
 
 /// The kind of input that a family comes from.
@@ -103,14 +111,14 @@ impl Outline {
                 Err(Error::input(format_args!("a store holds at most {} families", Self::MOST_FAMILIES)))
             }
             None => {
-                self.families.push(Family { name: name.to_owned(), source, regions: 0, memberships: 0, dimension: 0 });
+                self.families.push(Family { name: name.to_owned(), source, regions: 0, memberships: 0, dimension: 0, emptied: 0 });
                 Ok(self.families.len() - 1)
             }
         }
     }
 
     pub fn regions(&self) -> u64 {
-        self.families.iter().map(|family| u64::from(family.regions)).sum()
+        self.families.iter().map(Family::live_regions).sum()
     }
 
     pub fn memberships(&self) -> u64 {

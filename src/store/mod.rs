@@ -89,6 +89,19 @@ impl Store {
         self.layers.iter().filter(|layer| layer.entry.role == role).map(|layer| layer.entry.bytes).collect()
     }
 
+    /// The size of the layers that updates have laid over a role's first.
+    pub fn patch_bytes(&self, role: Role) -> u64 {
+        self.layer_bytes(role).iter().skip(1).sum()
+    }
+
+    /// Adds a section as it is to a new layer.
+    pub fn copy(&self, relation: Relation, shard: usize, segment: &mut SegmentWriter) -> Result<()> {
+        const PIECE: usize = 1 << 20;
+        let (section, bytes) = (self.section(relation, shard), self.section(relation, shard).count::<u8>());
+        let mut starts = (0..bytes).step_by(PIECE);
+        starts.try_for_each(|start| segment.add(relation, shard, section.read::<u8>(start..bytes.min(start + PIECE))?))
+    }
+
     /// Starts this worker's part of a new layer.
     pub fn writer(&self, worker: Worker, role: Role) -> Result<SegmentWriter> {
         let (generation, index) = (self.commit.generation + 1, worker.team.index());

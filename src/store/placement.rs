@@ -41,6 +41,12 @@ impl Placement {
         ((stripe + family) % self.shards, stripe / self.shards * STRIPE + region as usize % STRIPE)
     }
 
+    /// The first id of each stripe of a family's `regions` that `shard` holds.
+    pub fn stripes_of(&self, family: usize, shard: usize, regions: u32) -> impl Iterator<Item = u32> + use<> {
+        let first = (shard + self.shards - family % self.shards) % self.shards;
+        ((first * STRIPE) as u32..regions).step_by(self.shards * STRIPE)
+    }
+
     /// The worker that owns `shard`.
     pub fn owner(&self, shard: usize) -> usize {
         shard % self.nodes * self.threads + shard / self.nodes % self.threads

@@ -55,6 +55,11 @@ impl Relation {
     /// A method's parameters that belong to no region. Shard 0 holds them.
     pub const MODEL: Self = Self::new(Role::Solution, 25);
 
+    /// The regions' state in the lanes that hold labels back, for a warm start.
+    pub const LANE_STATES: Self = Self::new(Role::Solution, 26);
+    /// What a solution holds beside the rows of its points and regions. Updates leave it as it is.
+    pub const UNPATCHED: [Self; 2] = [Self::MODEL, Self::LANE_STATES];
+
     pub const CHECKPOINT: Self = Self::new(Role::Checkpoint, 40);
 
     /// A point's key to its rows from tables.
@@ -77,6 +82,16 @@ impl Relation {
     pub const LINKS: Self = Self::new(Role::Sources, 106);
     /// A region's name to its id, for each family.
     pub const REGION_IDS: Self = Self::new(Role::Names, 120);
+    /// A region's id to its name, in the shard of its state. Only a named store has them.
+    pub const REGION_NAMES: Self = Self::new(Role::Names, 121);
+    /// A point's key to its id and memberships, where an update has changed them.
+    pub const POINT_PATCHES: Self = Self::new(Role::Graph, 140);
+    /// A region and the key of a point that an update put in it, in the shard of the region's state.
+    pub const JOINERS: Self = Self::new(Role::Graph, 141);
+    /// A point's key to its verdict, depth and distribution, where an update has changed them.
+    pub const OUTCOME_PATCHES: Self = Self::new(Role::Solution, 142);
+    /// A region to its state and depth, where an update has changed them.
+    pub const REGION_PATCHES: Self = Self::new(Role::Solution, 143);
     /// A point's key to its given label.
     pub const LABELS: Self = Self::new(Role::Labels, 130);
 

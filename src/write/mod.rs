@@ -110,3 +110,15 @@ pub(crate) fn replace_file(path: &Path, content: &[u8]) -> Result<()> {
 pub(crate) fn print(text: &str) -> Result<()> {
     replace_file(Path::new("-"), text.as_bytes())
 }
+
+/// Fails if `path` is an ordinary file, present or not, that could not be replaced.
+pub(crate) fn check_writable(path: &Path) -> Result<()> {
+    // Opening a pipe twice would end its reader.
+    let is_special = path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
+    if is_special { Ok(()) } else { Destination::open(path).map(drop) }
+}
+
+/// Users' text for a line on a terminal, with control characters spelt out.
+pub(crate) fn printable(text: &str) -> String {
+    text.chars().flat_map(|c| if c.is_control() { c.escape_default().collect() } else { vec![c] }).collect()
+}

@@ -1,0 +1,97 @@
+//! The library's face.
+
+use crate::build::NamedPath;
+use crate::error::{Error, Result};
+use crate::job::{self, Resources, Run};
+use crate::memory::Size;
+use crate::results::Summary;
+use std::path::{Path, PathBuf};
+
+/// Inputs, labels and options for one run. Each method stands for the flag of `inforeg run` with the same name, and
+/// those that add a file can be called again.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Job {
+    run: Run,
+    resources: Resources,
+}
+
+fn unnamed(path: impl Into<PathBuf>) -> NamedPath {
+    NamedPath { name: None, path: path.into() }
+}
+
+impl Job {
+    /// A job with no inputs, the default config, and all cores.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a WARC, WET or JSON Lines file, or a folder of them or of pages.
+    pub fn pages(mut self, path: impl Into<PathBuf>) -> Self {
+        self.run.inputs.pages.push(path.into());
+        self
+    }
+
+    /// Adds a table of point, region and optional weight.
+    pub fn memberships(mut self, path: impl Into<PathBuf>) -> Self {
+        self.run.inputs.memberships.push(unnamed(path));
+        self
+    }
+
+    /// Adds a table of source, target and optional weight.
+    pub fn edges(mut self, path: impl Into<PathBuf>) -> Self {
+        self.run.inputs.edges.push(unnamed(path));
+        self
+    }
+
+    /// Adds a table of point, feature and optional count.
+    pub fn features(mut self, path: impl Into<PathBuf>) -> Self {
+        self.run.inputs.features.push(unnamed(path));
+        self
+    }
+
+    /// Adds a `.npy` array, or a table of ids and numbers.
+    pub fn vectors(mut self, path: impl Into<PathBuf>) -> Self {
+        self.run.inputs.vectors.push(unnamed(path));
+        self
+    }
+
+    /// Adds a table of id, label and optional probability.
+    pub fn labels(mut self, path: impl Into<PathBuf>) -> Self {
+        self.run.labels.labels.push(path.into());
+        self
+    }
+
+    /// Uses a TOML file, or the built-in config of this name.
+    pub fn config(mut self, name_or_path: impl Into<PathBuf>) -> Self {
+        self.run.config.config = Some(name_or_path.into());
+        self
+    }
+
+    /// Keeps the store in this folder.
+    pub fn store(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.run.store = Some(folder.into());
+        self
+    }
+
+    /// Runs on this many threads.
+    pub fn workers(mut self, count: usize) -> Self {
+        self.resources.cluster.workers = Some(count);
+        self
+    }
+
+    /// Keeps the job's own memory, mapped pages included, within this many bytes.
+    pub fn memory(mut self, bytes: usize) -> Self {
+        self.resources.memory = Some(Size(bytes));
+        self
+    }
+
+    /// Labels every point, and writes the results in the format that the file's extension names, or as TSV.
+    pub fn run(mut self, results: impl AsRef<Path>) -> Result<Summary> {
+        self.run.output.output = Some(results.as_ref().to_owned());
+        // One process, also under Slurm.
+        self.resources.cluster.processes = Some(1);
+        let summary = self.resources.run(None, move |worker| job::run(worker, &self.run))?;
+        summary.ok_or_else(|| Error::failure("internal error: the job left no summary"))
+    }
+}

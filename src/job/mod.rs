@@ -1,0 +1,152 @@
+//! Each command's work, as every worker runs it. Knows nothing of the command line beyond its groups of options.
+
+mod info;
+mod resources;
+mod settings;
+
+pub(crate) use info::info;
+pub(crate) use resources::Resources;
+pub(crate) use settings::{ConfigOptions, Settings};
+
+use crate::build::{self, Inputs, Intake, check_one_stdin};
+use crate::error::{Error, Result};
+use crate::labels::{LabelFiles, Strictness, read_label_files};
+use crate::read::Tally;
+use crate::read::tables::TableOptions;
+use crate::results::{OutputOptions, ResultTable, Solution, Summary};
+use crate::store::{Access, Outline, Role, Store};
+use crate::worker::Worker;
+use crate::{patch, solve};
+use std::path::{Path, PathBuf};
+
+/// What `run` is given.
+#[derive(clap::Args, Clone, Debug, Default)]
+pub(crate) struct Run {
+    /// Keep the store in this folder, for later commands [default: a temporary one]
+    #[arg(long, value_name = "DIR")]
+    pub store: Option<PathBuf>,
+    #[command(flatten)]
+    pub labels: LabelFiles,
+    #[command(flatten)]
+    pub output: OutputOptions,
+    #[command(flatten)]
+    pub config: ConfigOptions,
+    #[command(flatten)]
+    pub inputs: Inputs,
+}
+
+/// What `solve` is given.
+#[derive(clap::Args, Clone, Debug)]
+pub(crate) struct Solve {
+    /// The store
+    #[arg(long, value_name = "DIR")]
+    pub store: PathBuf,
+    /// Continue from the last checkpoint, if there is one
+    #[arg(long)]
+    pub resume: bool,
+    #[command(flatten)]
+    pub labels: LabelFiles,
+    #[command(flatten)]
+    pub output: OutputOptions,
+    #[command(flatten)]
+    pub config: ConfigOptions,
+    #[command(flatten)]
+    pub table_options: TableOptions,
+}
+
+pub(crate) fn run(worker: Worker, job: &Run) -> Result<Summary> {
+    check_one_stdin(job.inputs.paths().chain(job.labels.paths()))?;
+    if !worker.team.any(job.labels.paths().next().is_some())? {
+        return Err(Error::input("there are no labels: give --labels FILE or --region-labels FILE"));
+    }
+    job.output.check(worker)?;
+    let settings = Settings::choose(worker, &job.config, None)?;
+    worker.team.agree("whether there is a --store", if job.store.is_some() { "one" } else { "none" })?;
+    let mut store = job.store.as_ref().map_or_else(|| Ok(Store::temporary()), |folder| Store::create(worker, folder))?;
+    // Labels are read first, so that a fault in them does not wait for a long build.
+    let mut outline = Outline::default();
+    outline.normalised = worker.team.any(!job.inputs.pages.is_empty())?;
+    let labels = read_label_files(worker, &job.labels, &job.inputs.table_options, &outline)?;
+    let mut tally = build_from(worker, &mut store, &job.inputs, &settings)?;
+    tally.merge(labels.store(&mut store, None)?);
+    solve_and_write(worker, store, &settings, &job.output, tally)
+}
+
+pub(crate) fn build(worker: Worker, folder: &Path, inputs: &Inputs, config: &ConfigOptions) -> Result<Summary> {
+    check_one_stdin(inputs.paths())?;
+    let settings = Settings::choose(worker, config, None)?;
+    let mut store = Store::create(worker, folder)?;
+    let tally = build_from(worker, &mut store, inputs, &settings)?;
+    store.commit(worker)?;
+    Ok(Summary::new(&store.outline, tally, None))
+}
+
+fn build_from(worker: Worker, store: &mut Store, inputs: &Inputs, settings: &Settings) -> Result<Tally> {
+    if !worker.team.any(!inputs.is_empty())? {
+        return Err(Error::input("there is no input: name a crawl, or give --memberships, --edges, --features or --vectors"));
+    }
+    let intake = Intake::read(worker, inputs, &settings.config, Outline::default())?;
+    settings.config.check_families(&intake.outline.families)?;
+    let tally = build::build(worker, store, intake, &settings.config, store.is_durable())?;
+    if store.outline.points == 0 {
+        let said = Summary::new(&store.outline, tally, None).to_string();
+        return Err(Error::input(format_args!("the inputs hold no point\n{}", said.trim_end())));
+    }
+    settings.save(store)?;
+    Ok(tally)
+}
+
+pub(crate) fn solve(worker: Worker, job: &Solve) -> Result<Summary> {
+    check_one_stdin(job.labels.paths())?;
+    job.output.check(worker)?;
+    let access = if worker.team.any(job.resume)? { Access::Resume } else { Access::Write };
+    let mut store = Store::open(worker, &job.store, access)?;
+    let settings = Settings::choose(worker, &job.config, Some(&store))?;
+    let labels = read_label_files(worker, &job.labels, &job.table_options, &store.outline)?;
+    let old = store.fork();
+    let is_derived = build::is_derived_for(&store, &settings.config)?;
+    let mut tally = Tally::default();
+    Solution::clear(&mut store);
+    if is_derived {
+        patch::fold(worker, &mut store, None)?;
+    } else {
+        let mut intake = Intake::empty(worker, store.outline.clone());
+        intake.add_stored(worker, &old, None)?;
+        build::build(worker, &mut store, intake, &settings.config, true)?;
+    }
+    if labels.any()? || !is_derived {
+        tally.merge(labels.store(&mut store, Some(&old))?);
+    }
+    drop(old);
+    settings.save(&mut store)?;
+    solve_and_write(worker, store, &settings, &job.output, tally)
+}
+
+fn solve_and_write(worker: Worker, mut store: Store, settings: &Settings, output: &OutputOptions, tally: Tally) -> Result<Summary> {
+    let solution = solve::solve(worker, &mut store, &settings.config, Strictness::Refuse)?;
+    let mut table = ResultTable::create(worker, &solution, output)?;
+    table.write(&store)?;
+    store.commit(worker)?;
+    table.finish()?;
+    Ok(Summary::new(&store.outline, tally, Some(solution)))
+}
+
+pub(crate) fn export(worker: Worker, folder: &Path, output: &OutputOptions) -> Result<Summary> {
+    let store = Store::open(worker, folder, Access::Read)?;
+    let solution = Solution::required(&store)?;
+    let mut table = ResultTable::create(worker, &solution, output)?;
+    table.write(&store)?;
+    worker.team.barrier()?;
+    table.finish()?;
+    Ok(Summary::new(&store.outline, Tally::default(), Some(solution)))
+}
+
+/// Merges all that updates have laid over the store. No result changes.
+pub(crate) fn compact(worker: Worker, folder: &Path) -> Result<Summary> {
+    let mut store = Store::open(worker, folder, Access::Write)?;
+    let solution = Solution::of(&store)?;
+    patch::fold(worker, &mut store, solution.as_ref().map(Solution::widths))?;
+    [Role::Sources, Role::Names, Role::Labels].into_iter().try_for_each(|role| store.merge_layers(worker, role, 0))?;
+    store.commit(worker)?;
+    Ok(Summary::new(&store.outline, Tally::default(), None))
+}

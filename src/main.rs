@@ -1,0 +1,5 @@
+//! The `inforeg` program.
+
+fn main() -> std::process::ExitCode {
+    inforeg::main()
+}

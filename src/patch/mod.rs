@@ -1,0 +1,11 @@
+//! A store's points and regions as they are now: the arrays of the last full pass, under the patches of updates.
+//!
+//! A sweep needs plain arrays, so [`fold`] comes before one. Everything else reads through a [`View`].
+
+mod fold;
+mod records;
+mod view;
+
+pub(crate) use fold::{fold, has_patches};
+pub(crate) use records::{Link, Outcome, Point, Region, RegionId};
+pub(crate) use view::{Decided, View, Visited, Widths};

@@ -1,0 +1,14 @@
+//! What a solve found, as the store keeps it and as people read it. Knows nothing of how it was computed.
+
+mod fit;
+mod ordered;
+mod solution;
+mod summary;
+mod table;
+
+pub(crate) use fit::{Fit, Pace};
+pub(crate) use ordered::write_in_order;
+pub(crate) use solution::Solution;
+pub use summary::Summary;
+pub(crate) use summary::{counted, grouped};
+pub(crate) use table::{OutputOptions, ResultTable};

@@ -1,0 +1,53 @@
+//! Brings the rows that all workers make to one output, shard after shard, in bounded memory.
+
+use crate::cluster::Block;
+use crate::error::Result;
+use crate::memory::{Spool, Spooled};
+use crate::store::Placement;
+use crate::worker::Worker;
+use crate::write::{Cell, Encoder, Output};
+
+const LARGEST_CHUNK: usize = 4 << 20;
+
+pub(crate) type RowSink<'a> = &'a mut dyn FnMut(&[Cell]) -> Result<()>;
+
+/// Calls `rows` for each of this worker's shards. Only the first worker has an `output`. Collective.
+pub(crate) fn write_in_order(
+    worker: Worker,
+    placement: Placement,
+    encoder: &Encoder,
+    mut output: Option<&mut Output>,
+    mut rows: impl FnMut(usize, RowSink) -> Result<()>,
+) -> Result<()> {
+    let (team, chunk) = (worker.team, worker.least((worker.memory.workspace() / 8).min(LARGEST_CHUNK))?);
+    let mut buffer = Vec::new();
+    for round in placement.rounds() {
+        let (mut spool, mut spooled) = (None::<Spool>, Vec::<Spooled>::new());
+        buffer.clear();
+        if let Some(shard) = round.own {
+            rows(shard, &mut |cells| {
+                if buffer.len() >= chunk {
+                    let spool = if let Some(spool) = &mut spool { spool } else { spool.insert(Spool::new(worker.memory)?) };
+                    spooled.push(spool.put(&buffer)?);
+                    buffer.clear();
+                }
+                encoder.row(cells, &mut buffer);
+                Ok(())
+            })?;
+        }
+        let chunks = team.all_gather(&(spooled.len() + usize::from(!buffer.is_empty())))?;
+        for owner in round.shards.map(|shard| placement.owner(shard)) {
+            for index in 0..chunks[owner] {
+                let mut outgoing = vec![Block::default(); team.size()];
+                outgoing[0] = match spool.as_ref().zip(spooled.get(index)) {
+                    _ if owner != team.index() => Block::default(),
+                    Some((spool, &place)) => Block::from_slice(&spool.get::<u8>(place)?),
+                    None => Block::from_slice(&buffer),
+                };
+                let received = team.exchange(outgoing)?;
+                output.iter_mut().try_for_each(|output| output.append(received[owner].as_slice()))?;
+            }
+        }
+    }
+    Ok(())
+}

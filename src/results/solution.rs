@@ -1,0 +1,56 @@
+//! The part of a solution that is the same on every worker. The manifest holds it.
+
+use super::Fit;
+use crate::config::Method;
+use crate::decide::{Census, Decider, Dispute, Validation};
+use crate::error::{Error, Result};
+use crate::model::mixing::RegionState;
+use crate::patch::Widths;
+use crate::store::{Role, Store};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+const NOTE: &str = "solution";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Solution {
+    pub method: Method,
+    /// In the order of their names.
+    pub classes: Vec<String>,
+    pub census: Census,
+    pub decider: Decider,
+    pub validation: Option<Validation>,
+    pub disputes: Vec<Dispute>,
+    pub fit: Fit,
+    /// How many values follow the head of each region's state.
+    pub region_values: usize,
+    /// The method's few global parameters.
+    pub model: serde_json::Value,
+}
+
+impl Solution {
+    pub fn of(store: &Store) -> Result<Option<Self>> {
+        store.outline.note(NOTE)
+    }
+
+    pub fn required(store: &Store) -> Result<Self> {
+        Self::of(store)?.ok_or_else(|| Error::input("the store has no results yet: run `inforeg solve --labels FILE` on it"))
+    }
+
+    pub fn save(&self, store: &mut Store) -> Result<()> {
+        store.outline.set_note(NOTE, self)
+    }
+
+    pub fn clear(store: &mut Store) {
+        store.clear(Role::Solution);
+        store.outline.remove_note(NOTE);
+    }
+
+    pub fn model<T: DeserializeOwned>(&self) -> Result<T> {
+        T::deserialize(&self.model).map_err(|cause| Error::failure(format_args!("the stored model cannot be read: {cause}")))
+    }
+
+    pub fn widths(&self) -> Widths {
+        Widths { classes: self.classes.len(), region: RegionState::HEAD + self.region_values }
+    }
+}

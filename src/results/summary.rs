@@ -1,0 +1,170 @@
+//! What a command tells its user at the end: a few lines on standard error, and the same as JSON.
+
+use super::Solution;
+use crate::decide::Status;
+use crate::read::Tally;
+use crate::store::Outline;
+use crate::write::printable;
+use serde_json::{Map, Value, json};
+use std::fmt::{self, Display};
+
+const MOST_CLASSES_SHOWN: usize = 12;
+const MOST_DISPUTES_SHOWN: usize = 3;
+
+/// What a job read and found. Its `Display` is the text that the program prints.
+#[derive(Clone, Debug)]
+pub struct Summary {
+    pub(crate) outline: Outline,
+    pub(crate) tally: Tally,
+    pub(crate) solution: Option<Solution>,
+    /// What only this command has to say, as more JSON keys and as more lines.
+    pub(crate) extra: Map<String, Value>,
+    pub(crate) lines: Vec<String>,
+    pub(crate) seconds: f64,
+}
+
+impl Summary {
+    pub(crate) fn new(outline: &Outline, tally: Tally, solution: Option<Solution>) -> Self {
+        Self { outline: outline.clone(), tally, solution, extra: Map::new(), lines: Vec::new(), seconds: 0.0 }
+    }
+
+    /// How many points there are, reached or not.
+    pub fn points(&self) -> u64 {
+        self.outline.points
+    }
+
+    /// Whether the solver stopped where it was meant to, and not at its limit of sweeps.
+    pub fn converged(&self) -> bool {
+        self.solution.as_ref().is_some_and(|solution| solution.fit.converged)
+    }
+
+    /// What the user should know of the inputs and the solve.
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.tally.warnings.iter().chain(self.solution.iter().flat_map(|solution| &solution.fit.warnings)).map(String::as_str)
+    }
+
+    /// The JSON object that `--summary` writes.
+    pub fn to_json(&self) -> String {
+        let Self { outline, tally, .. } = self;
+        let family = |family: &crate::store::Family| {
+            json!({ "name": family.name, "source": family.source, "regions": family.live_regions(), "memberships": family.memberships })
+        };
+        let mut all = json!({
+            "points": outline.points,
+            "regions": outline.regions(),
+            "memberships": outline.memberships(),
+            "families": Vec::from_iter(outline.families.iter().map(family)),
+            "pages_read": tally.pages,
+            "rows_read": tally.rows,
+            "skipped": tally.skipped,
+            "warnings": Vec::from_iter(self.warnings()),
+            "seconds": self.seconds,
+        });
+        let solved = self.solution.as_ref().map_or_else(
+            || json!({ "classes": [], "iterations": 0, "converged": false, "residual": null }),
+            solution_json,
+        );
+        if let (Value::Object(all), Value::Object(solved)) = (&mut all, solved) {
+            all.extend(solved.into_iter().chain(self.extra.clone()));
+        }
+        format!("{all:#}\n")
+    }
+}
+
+fn solution_json(solution: &Solution) -> Value {
+    let Solution { classes, census, fit, validation, .. } = solution;
+    let sizes: Map<String, Value> = classes.iter().cloned().zip(census.classes.iter().map(|&size| size.into())).collect();
+    json!({
+        "method": solution.method,
+        "classes": classes,
+        "class_sizes": sizes,
+        "given": census.with_status(Status::Given),
+        "ties": census.with_status(Status::Tie),
+        "unreached": census.with_status(Status::Unreached),
+        "iterations": fit.iterations,
+        "converged": fit.converged,
+        "residual": fit.residual,
+        "estimated_error": fit.estimated_error,
+        "objective": fit.objective,
+        "rule": solution.decider.choice,
+        "held_back": validation.as_ref().map_or(0, |validation| validation.labels),
+        "held_back_error": validation.as_ref().map(|validation| validation.errors as f64 / validation.labels as f64),
+        "labels_alone_error": fit.labels_alone_error,
+        "disputed": solution.disputes,
+        "details": fit.details,
+        "seconds_per_sweep": fit.pace.seconds_per_sweep,
+        "bytes_sent_per_sweep": fit.pace.bytes_sent_per_sweep,
+        "memberships_per_node": fit.pace.memberships_per_node,
+        "tiled": fit.pace.tiled,
+    })
+}
+
+/// A number with its thousands set apart, and its noun.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+pub(crate) fn grouped(count: u64) -> String {
+    indicatif::HumanCount(count).to_string()
+}
+
+impl Display for Summary {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { outline, tally, .. } = self;
+        let read = [(tally.pages, "page"), (tally.rows, "row")].into_iter().filter(|part| part.0 > 0);
+        let read: Vec<String> = read.map(|(count, noun)| counted(count, noun)).collect();
+        if !read.is_empty() {
+            writeln!(out, "read       {}", read.join(" and "))?;
+        }
+        if !tally.skipped.is_empty() {
+            let reasons: Vec<_> = tally.skipped.iter().map(|(reason, &count)| format!("{reason}: {}", grouped(count))).collect();
+            writeln!(out, "skipped    {}", reasons.join(", "))?;
+        }
+        let sizes = [(outline.points, "point"), (outline.regions(), "region"), (outline.memberships(), "membership")];
+        writeln!(out, "graph      {}", sizes.map(|(count, noun)| counted(count, noun)).join(", "))?;
+        self.lines.iter().try_for_each(|line| writeln!(out, "{line}"))?;
+        self.solution.iter().try_for_each(|solution| describe(solution, out))?;
+        if self.seconds > 0.0 {
+            writeln!(out, "time       {:.2} s", self.seconds)?;
+        }
+        self.warnings().try_for_each(|warning| writeln!(out, "warning: {}", printable(warning)))
+    }
+}
+
+fn describe(solution: &Solution, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+    let Solution { classes, census, fit, validation, disputes, .. } = solution;
+    let mut sizes: Vec<(&String, u64)> = classes.iter().zip(census.classes.iter().copied()).collect();
+    sizes.sort_by_key(|&(_, size)| std::cmp::Reverse(size));
+    let shown = sizes.iter().take(MOST_CLASSES_SHOWN).map(|(class, size)| format!("{} {}", printable(class), grouped(*size)));
+    let more = (sizes.len() > MOST_CLASSES_SHOWN).then(|| format!("and {} more classes", sizes.len() - MOST_CLASSES_SHOWN));
+    writeln!(out, "labels     {}", shown.chain(more).collect::<Vec<_>>().join(", "))?;
+    let statuses = Status::ALL.into_iter().filter(|&status| census.with_status(status) > 0 || status == Status::Unreached);
+    let statuses: Vec<_> = statuses.map(|status| format!("{} {}", grouped(census.with_status(status)), status.name())).collect();
+    writeln!(out, "status     {}", statuses.join(", "))?;
+    let sweeps = counted(fit.iterations, "sweep");
+    match (fit.converged, fit.is_scheduled) {
+        (false, _) => write!(out, "solver     stopped at {sweeps}, not converged")?,
+        (true, true) => write!(out, "solver     {sweeps}, as planned")?,
+        (true, false) => write!(out, "solver     converged in {sweeps}")?,
+    }
+    fit.estimated_error.iter().try_for_each(|error| write!(out, ", estimated error {error:.0e}"))?;
+    fit.objective.iter().try_for_each(|objective| write!(out, ", objective {objective:.4e}"))?;
+    fit.details.iter().try_for_each(|(name, value)| write!(out, ", {name} {value}"))?;
+    writeln!(out)?;
+    if fit.pace.bytes_sent_per_sweep > 0 {
+        writeln!(out, "network    {} a sweep", indicatif::HumanBytes(fit.pace.bytes_sent_per_sweep))?;
+    }
+    if let Some(validation) = validation {
+        let error = 100.0 * validation.errors as f64 / validation.labels as f64;
+        write!(out, "held back  {error:.1}% wrong of {}", counted(validation.labels, "label"))?;
+        fit.labels_alone_error.iter().try_for_each(|error| write!(out, "; the labels alone: {:.1}%", 100.0 * error))?;
+        writeln!(out)?;
+    } else if solution.decider.is_calibrated() {
+        writeln!(out, "held back  none: with so few labels, the confidence is a cautious guess")?;
+    }
+    for dispute in disputes.iter().take(MOST_DISPUTES_SHOWN) {
+        let [id, given, suggested] = [&dispute.id, &dispute.given, &dispute.suggested].map(|text| printable(text));
+        writeln!(out, "disputed   {id} is given as {given}, and looks like {suggested}")?;
+    }
+    Ok(())
+}
