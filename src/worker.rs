@@ -26,7 +26,10 @@ impl Worker<'_> {
     }
 
     /// Sends each item to the worker beside it, and returns those sent here. Collective.
-    pub fn route<T: Serialize + DeserializeOwned>(&self, items: impl IntoIterator<Item = (usize, T)>) -> Result<Vec<T>> {
+    pub fn route<T: Serialize + DeserializeOwned>(
+        &self,
+        items: impl IntoIterator<Item = (usize, T)>,
+    ) -> Result<Vec<T>> {
         let mut outgoing: Vec<Vec<T>> = (0..self.team.size()).map(|_| Vec::new()).collect();
         items.into_iter().for_each(|(to, item)| outgoing[to].push(item));
         Ok(self.exchange_values(&outgoing)?.into_iter().flatten().collect())

@@ -68,7 +68,12 @@ impl<'a> Naming<'a> {
     }
 
     /// Names all regions, counts them into `families`, and writes the ids by name, and if asked the reverse. Collective.
-    pub fn allocate(self, families: &mut [Family], names: &mut SegmentWriter, both_ways: bool) -> Result<RegionIds<'a>> {
+    pub fn allocate(
+        self,
+        families: &mut [Family],
+        names: &mut SegmentWriter,
+        both_ways: bool,
+    ) -> Result<RegionIds<'a>> {
         let Self { worker, placement, .. } = self;
         let (questions, mut answers) = (self.questions.finish()?, Shuffle::new(worker));
         let (mut counts, mut memberships) = (vec![0u64; families.len() * SIZE_CLASSES], vec![0u64; families.len()]);
@@ -185,7 +190,8 @@ impl<'a> NamesById<'a> {
     }
 
     pub fn push(&mut self, family: usize, region: u32, name: &[u8]) -> Result<()> {
-        let (shard, position) = (self.placement.region_place(family, region).0, (family as u64) << 32 | u64::from(region));
+        let (shard, position) =
+            (self.placement.region_place(family, region).0, (family as u64) << 32 | u64::from(region));
         self.shuffle.push(self.placement.first_hash(shard), &[&position.to_le_bytes(), name].concat())
     }
 

@@ -35,11 +35,17 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: Command) -> Result<()> {
     match command {
-        Command::Run { job, reporting, resources } => summarised("run", &resources, &reporting, move |worker| job::run(worker, &job)),
-        Command::Build { store, inputs, config, reporting, resources } => {
-            summarised("build", &resources, &reporting, move |worker| job::build(worker, &store.store, &inputs, &config))
+        Command::Run { job, reporting, resources } => {
+            summarised("run", &resources, &reporting, move |worker| job::run(worker, &job))
         }
-        Command::Solve { job, reporting, resources } => summarised("solve", &resources, &reporting, move |worker| job::solve(worker, &job)),
+        Command::Build { store, inputs, config, reporting, resources } => {
+            summarised("build", &resources, &reporting, move |worker| {
+                job::build(worker, &store.store, &inputs, &config)
+            })
+        }
+        Command::Solve { job, reporting, resources } => {
+            summarised("solve", &resources, &reporting, move |worker| job::solve(worker, &job))
+        }
         Command::Export { store, output, reporting, resources } => {
             summarised("export", &resources, &reporting, move |worker| job::export(worker, &store.store, &output))
         }
@@ -53,7 +59,8 @@ fn dispatch(command: Command) -> Result<()> {
             print(&if json { as_json()? } else { evaluation.to_string() })
         }
         Command::Info { store, classes, json, resources } => printed("info", &resources, move |worker| {
-            job::info(worker, &store.store, classes).map(|summary| if json { summary.to_json() } else { summary.to_string() })
+            job::info(worker, &store.store, classes)
+                .map(|summary| if json { summary.to_json() } else { summary.to_string() })
         }),
         Command::Verify { store, resources } => printed("verify", &resources, move |worker| {
             let bytes = Store::verify(worker, &store.store)?;
@@ -109,7 +116,11 @@ fn summarised(
 }
 
 /// Runs a job, and prints its text from the first node.
-fn printed(name: &'static str, resources: &Resources, job: impl Fn(Worker) -> Result<String> + Send + Sync + 'static) -> Result<()> {
+fn printed(
+    name: &'static str,
+    resources: &Resources,
+    job: impl Fn(Worker) -> Result<String> + Send + Sync + 'static,
+) -> Result<()> {
     resources.run(Some(name), job)?.map_or(Ok(()), |text| print(&text))
 }
 

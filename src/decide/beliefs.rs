@@ -66,7 +66,8 @@ impl<'a> Beliefs<'a> {
     pub fn new(graph: &'a Graph<'a>, given: &'a Given, depths: Option<Array<u32>>) -> Result<Self> {
         let columns = (given.classes.len() * given.lanes).max(1);
         let sample = (SAMPLE_VALUES / columns).clamp(SAMPLE_POINTS.start, SAMPLE_POINTS.end) as u64;
-        let (log_ratios, sample_below) = (graph.point_array(given.classes.len())?, (sample << 32) / graph.all_points.max(1));
+        let (log_ratios, sample_below) =
+            (graph.point_array(given.classes.len())?, (sample << 32) / graph.all_points.max(1));
         let mut beliefs = Self { graph, given, log_ratios, depths, sample_below, own: Evidence::default() };
         beliefs.start_again();
         Ok(beliefs)
@@ -74,7 +75,8 @@ impl<'a> Beliefs<'a> {
 
     /// Forgets what was recorded, before all points are recorded anew.
     pub fn start_again(&mut self) {
-        self.own = Evidence { deviations: vec![0.0; self.given.classes.len() * self.given.lanes], ..Evidence::default() };
+        self.own =
+            Evidence { deviations: vec![0.0; self.given.classes.len() * self.given.lanes], ..Evidence::default() };
     }
 
     /// Takes the scores of consecutive points: in each row of `width`, log probabilities plus any constant for one
@@ -100,7 +102,11 @@ impl<'a> Beliefs<'a> {
             } else {
                 kept.copy_from_slice(&ratios[..classes]);
                 self.own.inferred += 1;
-                self.own.deviations.iter_mut().zip(&wide[index * columns..]).for_each(|(sum, value)| *sum += value.wide());
+                self.own
+                    .deviations
+                    .iter_mut()
+                    .zip(&wide[index * columns..])
+                    .for_each(|(sum, value)| *sum += value.wide());
                 if hashes[index] & u64::from(u32::MAX) < self.sample_below {
                     self.own.sample.push((hashes[index], ratios.to_vec()));
                 }
@@ -162,7 +168,8 @@ impl<'a> Beliefs<'a> {
 impl Evidence {
     fn hear(&mut self, shard: &Shard, label: Label, hash: u64, lanes: &[f32], classes: usize) -> Result<()> {
         let lane = (1..lanes.len() / classes).find(|&lane| label.is_held_back_in(lane)).unwrap_or(0);
-        let opinion = Opinion { hash, lane, class: label.class(), log_ratios: lanes[lane * classes..][..classes].to_vec() };
+        let opinion =
+            Opinion { hash, lane, class: label.class(), log_ratios: lanes[lane * classes..][..classes].to_vec() };
         if opinion.disagreement() > 0.0 && !label.is_from_regions() {
             self.disputed.push((opinion.clone(), shard.points.name(label.point())?.id().to_owned()));
             if self.disputed.len() > 2 * MOST_DISPUTES {

@@ -71,16 +71,24 @@ impl Decider {
             (RuleChoice::Auto, false, false) => RuleChoice::Largest,
             (rule, false, false) => rule,
             (RuleChoice::Largest, true, false) => RuleChoice::Shares,
-            _ => return Err(Error::input("decision.shares, decision.thresholds and the rule \"centred\" exclude each other")),
+            _ => {
+                return Err(Error::input(
+                    "decision.shares, decision.thresholds and the rule \"centred\" exclude each other",
+                ));
+            }
         };
         let (mut choice, mut lanes) = (choice, rules(choice));
-        if decision.rule == RuleChoice::Auto && choice == RuleChoice::Centred && given.points >= decision.least_labels_to_switch {
+        if decision.rule == RuleChoice::Auto
+            && choice == RuleChoice::Centred
+            && given.points >= decision.least_labels_to_switch
+        {
             let (first, mut best) = (outcomes(&lanes, evidence), 0.0);
             for other in [RuleChoice::Largest, RuleChoice::Shares].into_iter().filter(|_| !first.is_empty()) {
                 let rules = rules(other);
                 let pairs = outcomes(&rules, evidence).into_iter().zip(&first);
                 let changes: Vec<f64> = pairs.map(|(new, &old)| f64::from(new) - f64::from(old)).collect();
-                let (gain, changed) = (changes.iter().sum::<f64>(), changes.iter().map(|change| change.abs()).sum::<f64>());
+                let (gain, changed) =
+                    (changes.iter().sum::<f64>(), changes.iter().map(|change| change.abs()).sum::<f64>());
                 if gain > best && gain >= CLEAR_WIN * changed.sqrt() {
                     (choice, lanes, best) = (other, rules, gain);
                 }
@@ -137,7 +145,11 @@ impl Decider {
     pub fn disputes(&self, classes: &[String], evidence: &Evidence) -> Vec<Dispute> {
         let dispute = |(opinion, id): &(Opinion, String)| {
             let other = decided(&self.lanes, opinion).filter(|pick| pick.class != opinion.class)?;
-            Some(Dispute { id: id.clone(), given: classes[opinion.class].clone(), suggested: classes[other.class].clone() })
+            Some(Dispute {
+                id: id.clone(),
+                given: classes[opinion.class].clone(),
+                suggested: classes[other.class].clone(),
+            })
         };
         evidence.disputed.iter().filter_map(dispute).take(MOST_DISPUTES).collect()
     }
@@ -160,11 +172,17 @@ fn decided(lanes: &[Rule], opinion: &Opinion) -> Option<Pick> {
 }
 
 fn outcomes(lanes: &[Rule], evidence: &Evidence) -> Vec<bool> {
-    evidence.held_back.iter().map(|opinion| decided(lanes, opinion).is_some_and(|pick| pick.class == opinion.class)).collect()
+    evidence
+        .held_back
+        .iter()
+        .map(|opinion| decided(lanes, opinion).is_some_and(|pick| pick.class == opinion.class))
+        .collect()
 }
 
 fn calibrate(lanes: &[Rule], evidence: &Evidence, classes: usize) -> Calibration {
-    let ranks_in = |(lane, rule): (usize, &Rule)| Ranks::of(evidence.sample_in(lane, classes).map(|row| rule.pick(row).margin).collect());
+    let ranks_in = |(lane, rule): (usize, &Rule)| {
+        Ranks::of(evidence.sample_in(lane, classes).map(|row| rule.pick(row).margin).collect())
+    };
     let ranks: Vec<Ranks> = lanes.iter().enumerate().map(ranks_in).collect();
     let outcome = |opinion: &Opinion| {
         decided(lanes, opinion).map(|pick| (ranks[opinion.lane].rank(pick.margin), pick.class == opinion.class))
@@ -192,7 +210,13 @@ fn wanted_shares(named: &BTreeMap<String, f64>, classes: &[String]) -> Result<Op
         return Err(Error::input("decision.shares must name every class, or add up to less than 1"));
     }
     for share in &mut shares {
-        *share = if unnamed == 0 { *share / total } else if *share == 0.0 { (1.0 - total) / unnamed as f64 } else { *share };
+        *share = if unnamed == 0 {
+            *share / total
+        } else if *share == 0.0 {
+            (1.0 - total) / unnamed as f64
+        } else {
+            *share
+        };
     }
     Ok(Some(shares))
 }

@@ -35,7 +35,13 @@ impl<T: Real> Anderson<T> {
 
     /// Moves `state`, which holds deviations and led to `result`, to the next state. The first column of `weights` is
     /// each region's weight. Returns how many times as far as the bare step that was. Collective.
-    pub fn advance(&mut self, graph: &Graph, state: &mut Array<T>, result: &Array<T>, weights: &Array<T>) -> Result<f64> {
+    pub fn advance(
+        &mut self,
+        graph: &Graph,
+        state: &mut Array<T>,
+        result: &Array<T>,
+        weights: &Array<T>,
+    ) -> Result<f64> {
         let width = state.width();
         let free = (0..self.capacity).find(|position| !self.order.contains(position));
         let newest = free.unwrap_or_else(|| self.order.remove(0));
@@ -50,7 +56,12 @@ impl<T: Real> Anderson<T> {
             self.results[newest].write(rows.clone()).copy_from_slice(after);
             let step = self.steps[newest].write(rows.clone());
             step.iter_mut().zip(before).zip(after).for_each(|((step, &before), &after)| *step = after - before);
-            let roots: Vec<T> = weights.read(rows.clone()).iter().step_by(weights.width()).map(|weight| T::of(weight.wide().sqrt())).collect();
+            let roots: Vec<T> = weights
+                .read(rows.clone())
+                .iter()
+                .step_by(weights.width())
+                .map(|weight| T::of(weight.wide().sqrt()))
+                .collect();
             scale_rows(step, &roots, width);
             let step = self.steps[newest].read(rows.clone());
             for (product, &past) in products.iter_mut().zip(&self.order) {

@@ -130,7 +130,9 @@ impl<'a> Graph<'a> {
         let shard_of = |stripe: &Stripe| self.placement.region_place(stripe.family, stripe.first_region).0;
         let mut stripes: Vec<&Stripe> = self.stripes.iter().collect();
         stripes.sort_by_key(|stripe| (stripe.family, shard_of(stripe)));
-        stripes.into_iter().try_for_each(|stripe| segment.add(relation.of(stripe.family), shard_of(stripe), &values(stripe)))
+        stripes
+            .into_iter()
+            .try_for_each(|stripe| segment.add(relation.of(stripe.family), shard_of(stripe), &values(stripe)))
     }
 
     /// Visits each stripe with the rows of `width` values that [`Self::write_regions`] stored for it.

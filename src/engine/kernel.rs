@@ -56,7 +56,8 @@ impl<'a> Ids<'a> {
     #[inline(always)]
     fn get(self, entry: usize) -> usize {
         // SAFETY: the offset is at most `last`, which is four bytes before the end.
-        let word = unsafe { self.bytes.as_ptr().add((entry * self.stride).min(self.last)).cast::<u32>().read_unaligned() };
+        let word =
+            unsafe { self.bytes.as_ptr().add((entry * self.stride).min(self.last)).cast::<u32>().read_unaligned() };
         (word & self.mask) as usize
     }
 }
@@ -156,7 +157,8 @@ pub(super) fn add_rows<T: Real>(additions: &[Addition], from: &[T], width: usize
             prefetch(from, later.from as usize * width);
             prefetch(to, later.to as usize * width);
         }
-        let (sum, row) = (&mut to[addition.to as usize * width..][..width], &from[addition.from as usize * width..][..width]);
+        let (sum, row) =
+            (&mut to[addition.to as usize * width..][..width], &from[addition.from as usize * width..][..width]);
         match (sum.as_mut_array::<4>(), row.as_array::<4>()) {
             (Some(sum), Some(row)) => add(sum, row, Some(addition.weight.into())),
             _ => add_wide(sum, row, addition.weight.into()),

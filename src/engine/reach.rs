@@ -67,12 +67,14 @@ impl Reach {
     pub fn search(graph: &Graph, families: &[usize], given: impl Fn(&Shard) -> Vec<usize>) -> Result<Self> {
         let (words, memory) = (graph.slots() / 64, graph.worker.memory);
         memory.require(3 * 8 * words, "this many regions")?;
-        let mut reach = Self { points: graph.point_array(1)?, regions: Array::streamed(memory, graph.own_regions(), 1)? };
+        let mut reach =
+            Self { points: graph.point_array(1)?, regions: Array::streamed(memory, graph.own_regions(), 1)? };
         reach.points.fill(UNREACHED);
         reach.regions.fill(UNREACHED);
         let longest_list = (graph.all_points as usize / graph.placement.shards / LOOKUP_COST).clamp(16, 1 << 12);
         let frontier = || Frontier { bits: vec![0; words], listed: Vec::new(), count: 0, longest_list };
-        let (mut search, mut current) = (Search { graph, families, seen: vec![0; words], next: frontier() }, frontier());
+        let (mut search, mut current) =
+            (Search { graph, families, seen: vec![0; words], next: frontier() }, frontier());
         let mut waiting: Vec<usize> = graph.shards.iter().map(Shard::len).collect();
         for depth in 0.. {
             for shard in graph.shards.iter().filter(|shard| shard.len() > 0) {
@@ -83,7 +85,8 @@ impl Reach {
                     _ => search.scan(shard, &current, reach.points.read(shard.rows.clone()))?,
                 };
                 if !found.is_empty() {
-                    waiting[shard.index] -= search.enter(shard, &found, depth, reach.points.write(shard.rows.clone()))?;
+                    waiting[shard.index] -=
+                        search.enter(shard, &found, depth, reach.points.write(shard.rows.clone()))?;
                 }
             }
             search.share()?;
@@ -122,14 +125,18 @@ impl Search<'_> {
     }
 
     fn rows<'s>(&self, shard: &'s Shard, points: std::ops::Range<usize>) -> Result<Vec<(usize, Rows<'s>)>> {
-        let rows = |&family: &usize| Ok((self.graph.slots_of(family).start, shard.adjacency[family].rows(points.clone())?));
+        let rows =
+            |&family: &usize| Ok((self.graph.slots_of(family).start, shard.adjacency[family].rows(points.clone())?));
         self.families.iter().map(rows).collect()
     }
 
     fn scan(&self, shard: &Shard, frontier: &Frontier, depths: &[u32]) -> Result<Vec<usize>> {
         self.graph.worker.team.check()?;
         let rows = self.rows(shard, 0..shard.len())?;
-        let touches = |point| rows.iter().any(|(first, rows)| rows.row(point).any(|(region, _)| frontier.contains(first + region as usize)));
+        let touches = |point| {
+            rows.iter()
+                .any(|(first, rows)| rows.row(point).any(|(region, _)| frontier.contains(first + region as usize)))
+        };
         Ok((0..shard.len()).filter(|&point| depths[point] == UNREACHED && touches(point)).collect())
     }
 

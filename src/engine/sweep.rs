@@ -90,7 +90,8 @@ impl<'a, T: Real> Sweeper<'a, T> {
     /// `width` comes from [`padded_width`]. Make this before other arrays: it needs the memory most. Collective.
     pub fn new(graph: &'a Graph<'a>, width: usize, weightings: Vec<Weighting>) -> Result<Self> {
         let (team, memory) = (graph.worker.team, graph.worker.memory);
-        let families: Vec<usize> = (0..weightings.len()).filter(|&family| weightings[family] != Weighting::Skipped).collect();
+        let families: Vec<usize> =
+            (0..weightings.len()).filter(|&family| weightings[family] != Weighting::Skipped).collect();
         let row_bytes = width * size_of::<T>();
         memory.require(4 * STRIPE.max(families.len()) * row_bytes, "this many classes")?;
         team.barrier()?;
@@ -160,10 +161,13 @@ impl<'a, T: Real> Sweeper<'a, T> {
 
     fn fused(&self, gathers: bool, scatters: bool, step: Step<T>) -> Result<()> {
         let (graph, width) = (self.graph, self.width);
-        let (messages, mut partial) = (self.buffers.messages.read(), self.buffers.partial[graph.worker.team.thread()].write());
+        let (messages, mut partial) =
+            (self.buffers.messages.read(), self.buffers.partial[graph.worker.team.thread()].write());
         let (messages, partial) = (messages.read(0..graph.slots()), partial.write(0..graph.slots()));
         let values_of = |family: usize| graph.slots_of(family).start * width..graph.slots_of(family).end * width;
-        let large = |family: usize| values_of(family).start..values_of(family).end.min(values_of(family).start + LARGE_REGION_VALUES);
+        let large = |family: usize| {
+            values_of(family).start..values_of(family).end.min(values_of(family).start + LARGE_REGION_VALUES)
+        };
         let mut wide_sums: Vec<Vec<f64>> = Vec::new();
         if scatters {
             partial.fill(T::ZERO);
@@ -174,7 +178,8 @@ impl<'a, T: Real> Sweeper<'a, T> {
         let mut unflushed = 0;
         for shard in &graph.shards {
             graph.worker.team.check()?;
-            let rows: Vec<Rows> = self.families.iter().map(|&family| self.rows(shard, family)).collect::<Result<_>>()?;
+            let rows: Vec<Rows> =
+                self.families.iter().map(|&family| self.rows(shard, family)).collect::<Result<_>>()?;
             for first in (0..shard.len()).step_by(batch_points) {
                 let points = first..shard.len().min(first + batch_points);
                 let values = &mut values[..points.len() * self.point_values()];
@@ -194,7 +199,9 @@ impl<'a, T: Real> Sweeper<'a, T> {
             if unflushed >= 4096 {
                 unflushed = 0;
                 for (&family, wide) in self.families.iter().zip(&mut wide_sums) {
-                    wide.iter_mut().zip(&mut partial[large(family)]).for_each(|(wide, sum)| *wide += std::mem::take(sum).wide());
+                    wide.iter_mut()
+                        .zip(&mut partial[large(family)])
+                        .for_each(|(wide, sum)| *wide += std::mem::take(sum).wide());
                 }
             }
         }
@@ -213,7 +220,9 @@ impl<'a, T: Real> Sweeper<'a, T> {
     fn pieces(&self, window: usize) -> Vec<Piece<'a>> {
         let values = (window * self.width).min(self.graph.worker.memory.mapped_share() / 4 / size_of::<T>());
         let step = (values / self.point_values().max(1)).max(1);
-        let cut = |shard: &'a Shard| (0..shard.len()).step_by(step).map(move |first| (shard, first..shard.len().min(first + step)));
+        let cut = |shard: &'a Shard| {
+            (0..shard.len()).step_by(step).map(move |first| (shard, first..shard.len().min(first + step)))
+        };
         self.graph.shards.iter().flat_map(cut).collect()
     }
 
@@ -227,7 +236,8 @@ impl<'a, T: Real> Sweeper<'a, T> {
         step: Step<T>,
     ) -> Result<Vec<Piece<'a>>> {
         let graph = self.graph;
-        let (messages, mut buffer) = (self.buffers.messages.read(), self.buffers.partial[graph.worker.team.thread()].write());
+        let (messages, mut buffer) =
+            (self.buffers.messages.read(), self.buffers.partial[graph.worker.team.thread()].write());
         let buffer = buffer.write(0..window);
         let mapped_slots = (graph.worker.memory.mapped_share() / 3 / (self.width * size_of::<T>())).max(1);
         let mut spoke = Vec::new();
@@ -245,11 +255,14 @@ impl<'a, T: Real> Sweeper<'a, T> {
                 let slots = first..graph.slots().min(first + mapped_slots);
                 let messages = messages.read(slots.clone());
                 for (piece, values) in &mut group {
-                    self.tile(piece, &slots, false, &mut |additions| kernel::add_rows(additions, messages, self.width, values))?;
+                    self.tile(piece, &slots, false, &mut |additions| {
+                        kernel::add_rows(additions, messages, self.width, values)
+                    })?;
                 }
             }
             for ((shard, points), values) in group {
-                let mut batch = Batch { shard, points: points.clone(), silent: false, families: &self.families, values };
+                let mut batch =
+                    Batch { shard, points: points.clone(), silent: false, families: &self.families, values };
                 step(&mut batch)?;
                 if let Some(replies) = replies.as_mut().filter(|_| !batch.silent) {
                     replies.write(batch.rows()).copy_from_slice(batch.values);
@@ -273,7 +286,9 @@ impl<'a, T: Real> Sweeper<'a, T> {
             for piece in pieces {
                 graph.worker.team.check()?;
                 let replies = replies.read(piece.0.rows_of(&piece.1));
-                self.tile(piece, &slots, true, &mut |additions| kernel::add_rows(additions, replies, self.width, partial))?;
+                self.tile(piece, &slots, true, &mut |additions| {
+                    kernel::add_rows(additions, replies, self.width, partial)
+                })?;
                 wide_sums.iter_mut().zip(&mut *partial).for_each(|(wide, sum)| *wide += std::mem::take(sum).wide());
             }
             wide_sums.iter().zip(&mut *partial).for_each(|(&wide, sum)| *sum = T::of(wide));
@@ -284,7 +299,13 @@ impl<'a, T: Real> Sweeper<'a, T> {
     }
 
     /// The memberships between a piece and a window, as additions of the regions' rows to the points' or the reverse.
-    fn tile(&self, (shard, points): &Piece, slots: &Range<usize>, to_regions: bool, apply: &mut dyn FnMut(&[Addition])) -> Result<()> {
+    fn tile(
+        &self,
+        (shard, points): &Piece,
+        slots: &Range<usize>,
+        to_regions: bool,
+        apply: &mut dyn FnMut(&[Addition]),
+    ) -> Result<()> {
         let mut additions = Vec::with_capacity(TILE_ADDITIONS);
         for (position, &family) in self.families.iter().enumerate() {
             let own = self.graph.slots_of(family);
@@ -293,19 +314,24 @@ impl<'a, T: Real> Sweeper<'a, T> {
                 continue;
             }
             let is_weighted = self.weightings[family] == Weighting::Stored;
-            shard.adjacency[family].members((first - own.start) as u32..(end - own.start) as u32, |region, members, weights| {
-                let region = (own.start + region as usize - slots.start) as u32;
-                for (index, &point) in members.iter().enumerate().filter(|&(_, &point)| points.contains(&(point as usize))) {
-                    let point = (position * points.len() + point as usize - points.start) as u32;
-                    let weight = weights.get(index).copied().filter(|_| is_weighted).unwrap_or(1.0);
-                    let (to, from) = if to_regions { (region, point) } else { (point, region) };
-                    additions.push(Addition { to, from, weight });
-                }
-                if additions.len() >= TILE_ADDITIONS / 2 {
-                    apply(&additions);
-                    additions.clear();
-                }
-            })?;
+            shard.adjacency[family].members(
+                (first - own.start) as u32..(end - own.start) as u32,
+                |region, members, weights| {
+                    let region = (own.start + region as usize - slots.start) as u32;
+                    for (index, &point) in
+                        members.iter().enumerate().filter(|&(_, &point)| points.contains(&(point as usize)))
+                    {
+                        let point = (position * points.len() + point as usize - points.start) as u32;
+                        let weight = weights.get(index).copied().filter(|_| is_weighted).unwrap_or(1.0);
+                        let (to, from) = if to_regions { (region, point) } else { (point, region) };
+                        additions.push(Addition { to, from, weight });
+                    }
+                    if additions.len() >= TILE_ADDITIONS / 2 {
+                        apply(&additions);
+                        additions.clear();
+                    }
+                },
+            )?;
         }
         apply(&additions);
         Ok(())

@@ -50,7 +50,8 @@ impl Routes {
             return Ok(Self { touched: Arc::default(), wanted: Vec::new() });
         }
         graph.worker.memory.require(graph.slots() / 4 / team.threads(), "the routes between nodes")?;
-        let touched: Arc<Vec<AtomicU64>> = team.per_process(|| Ok((0..graph.slots() / 64).map(|_| 0.into()).collect()))?;
+        let touched: Arc<Vec<AtomicU64>> =
+            team.per_process(|| Ok((0..graph.slots() / 64).map(|_| 0.into()).collect()))?;
         for shard in &graph.shards {
             for &family in families {
                 let first = graph.slots_of(family).start;
@@ -64,7 +65,9 @@ impl Routes {
         }
         team.barrier()?;
         let (mut routes, mut outgoing) = (Self { touched, wanted: Vec::new() }, vec![Block::default(); team.size()]);
-        for (slots, owner) in graph.stripes_in(0..graph.slots()).filter(|(_, owner)| owner % team.threads() == team.thread()) {
+        for (slots, owner) in
+            graph.stripes_in(0..graph.slots()).filter(|(_, owner)| owner % team.threads() == team.thread())
+        {
             outgoing[owner].extend(&routes.touched_in(slots.start));
         }
         routes.wanted = team.exchange(outgoing)?.into_iter().skip(team.thread()).step_by(team.threads()).collect();
@@ -80,7 +83,12 @@ impl Routes {
     }
 
     /// Fills every process's `messages` with what `fill` gives for the stripes of their owners. Collective.
-    pub fn publish<T: Real>(&self, graph: &Graph, messages: &Shared<T>, fill: &mut dyn FnMut(&Stripe, &mut [T])) -> Result<()> {
+    pub fn publish<T: Real>(
+        &self,
+        graph: &Graph,
+        messages: &Shared<T>,
+        fill: &mut dyn FnMut(&Stripe, &mut [T]),
+    ) -> Result<()> {
         let (team, width) = (graph.worker.team, messages.read().width());
         let mut rows = Vec::new();
         team.barrier()?;
@@ -101,7 +109,9 @@ impl Routes {
                 let mut messages = messages.write();
                 for (slots, owner) in graph.stripes_in(slots).filter(|&(_, owner)| is_peer(graph, owner)) {
                     let (bits, rows) = (self.touched_in(slots.start), messages.write(slots));
-                    runs_of_ones(bits, width, |run| rows[run.clone()].copy_from_slice(take(&mut rests[owner], run.len())));
+                    runs_of_ones(bits, width, |run| {
+                        rows[run.clone()].copy_from_slice(take(&mut rests[owner], run.len()))
+                    });
                 }
             }
         }
@@ -110,7 +120,13 @@ impl Routes {
 
     /// Adds up all threads' `partial` sums for the slots of `window` into their owners' `sums`, in a fixed order.
     /// Collective.
-    pub fn reduce<T: Real>(&self, graph: &Graph, partial: &[Shared<T>], window: Range<usize>, sums: &mut Array<T>) -> Result<()> {
+    pub fn reduce<T: Real>(
+        &self,
+        graph: &Graph,
+        partial: &[Shared<T>],
+        window: Range<usize>,
+        sums: &mut Array<T>,
+    ) -> Result<()> {
         let (team, width) = (graph.worker.team, sums.width());
         team.barrier()?;
         let partial: Vec<_> = partial.iter().map(Shared::read).collect();
@@ -139,7 +155,9 @@ impl Routes {
                 let mut rest: &[T] = received[peer].as_slice();
                 for index in own.clone() {
                     let total = sums.write(graph.stripes[index].rows.clone());
-                    runs_of_ones(self.wanted_by(node, index), width, |run| add_to(&mut total[run.clone()], take(&mut rest, run.len())));
+                    runs_of_ones(self.wanted_by(node, index), width, |run| {
+                        add_to(&mut total[run.clone()], take(&mut rest, run.len()))
+                    });
                 }
             }
         }

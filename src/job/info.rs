@@ -20,7 +20,8 @@ pub(crate) fn info(worker: Worker, folder: &Path, classes: Option<usize>) -> Res
     let store = Store::open(worker, folder, Access::Inspect)?;
     let (settings, solution, outline) = (Settings::stored(&store)?, Solution::of(&store)?, &store.outline);
     let graph = Graph::open(worker, &store);
-    let adjacency = worker.total(graph.shards.iter().flat_map(|shard| &shard.adjacency).map(|own| own.bytes() as u64).sum())?;
+    let adjacency =
+        worker.total(graph.shards.iter().flat_map(|shard| &shard.adjacency).map(|own| own.bytes() as u64).sum())?;
     let bytes = Role::ALL.map(|role| (format!("{role:?}").to_lowercase(), store.layer_bytes(role).iter().sum::<u64>()));
     let total: u64 = bytes.iter().map(|role| role.1).sum();
     let per_membership = adjacency as f64 / outline.memberships().max(1) as f64;
@@ -44,15 +45,28 @@ pub(crate) fn info(worker: Worker, folder: &Path, classes: Option<usize>) -> Res
     }
     let parts = bytes.iter().filter(|role| role.1 > 0).map(|(role, bytes)| format!("{role} {}", Size(*bytes as usize)));
     summary.lines.extend([
-        format!("store      format {FORMAT}, generation {}, {}", store.generation(), counted(outline.shards as u64, "shard")),
+        format!(
+            "store      format {FORMAT}, generation {}, {}",
+            store.generation(),
+            counted(outline.shards as u64, "shard")
+        ),
         format!("size       {} ({})", Size(total as usize), parts.collect::<Vec<_>>().join(", ")),
         format!("adjacency  {per_membership:.2} bytes a membership, for both views"),
         format!("config     {}", printable(settings.choice.name())),
-        format!("a solve    of {classes} classes on {} needs, for each process:", counted(team.size() as u64, "worker")),
-        format!("  memory   {} at least, {} for the fast schedule, {} to hold everything", Size(least), Size(fused), Size(ample)),
+        format!(
+            "a solve    of {classes} classes on {} needs, for each process:",
+            counted(team.size() as u64, "worker")
+        ),
+        format!(
+            "  memory   {} at least, {} for the fast schedule, {} to hold everything",
+            Size(least),
+            Size(fused),
+            Size(ample)
+        ),
         format!("  disk     up to {} beside the store", Size(disk)),
     ]);
-    let estimate = json!({ "classes": classes, "least_memory": least, "fast_memory": fused, "ample_memory": ample, "disk": disk });
+    let estimate =
+        json!({ "classes": classes, "least_memory": least, "fast_memory": fused, "ample_memory": ample, "disk": disk });
     let extra = [
         ("format", FORMAT.into()),
         ("generation", store.generation().into()),

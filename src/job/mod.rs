@@ -62,7 +62,8 @@ pub(crate) fn run(worker: Worker, job: &Run) -> Result<Summary> {
     job.output.check(worker)?;
     let settings = Settings::choose(worker, &job.config, None)?;
     worker.team.agree("whether there is a --store", if job.store.is_some() { "one" } else { "none" })?;
-    let mut store = job.store.as_ref().map_or_else(|| Ok(Store::temporary()), |folder| Store::create(worker, folder))?;
+    let mut store =
+        job.store.as_ref().map_or_else(|| Ok(Store::temporary()), |folder| Store::create(worker, folder))?;
     // Labels are read first, so that a fault in them does not wait for a long build.
     let mut outline = Outline::default();
     outline.normalised = worker.team.any(!job.inputs.pages.is_empty())?;
@@ -83,7 +84,9 @@ pub(crate) fn build(worker: Worker, folder: &Path, inputs: &Inputs, config: &Con
 
 fn build_from(worker: Worker, store: &mut Store, inputs: &Inputs, settings: &Settings) -> Result<Tally> {
     if !worker.team.any(!inputs.is_empty())? {
-        return Err(Error::input("there is no input: name a crawl, or give --memberships, --edges, --features or --vectors"));
+        return Err(Error::input(
+            "there is no input: name a crawl, or give --memberships, --edges, --features or --vectors",
+        ));
     }
     let intake = Intake::read(worker, inputs, &settings.config, Outline::default())?;
     settings.config.check_families(&intake.outline.families)?;
@@ -122,7 +125,13 @@ pub(crate) fn solve(worker: Worker, job: &Solve) -> Result<Summary> {
     solve_and_write(worker, store, &settings, &job.output, tally)
 }
 
-fn solve_and_write(worker: Worker, mut store: Store, settings: &Settings, output: &OutputOptions, tally: Tally) -> Result<Summary> {
+fn solve_and_write(
+    worker: Worker,
+    mut store: Store,
+    settings: &Settings,
+    output: &OutputOptions,
+    tally: Tally,
+) -> Result<Summary> {
     let solution = solve::solve(worker, &mut store, &settings.config, Strictness::Refuse)?;
     let mut table = ResultTable::create(worker, &solution, output)?;
     table.write(&store)?;

@@ -30,17 +30,25 @@ impl Resources {
     ) -> Result<Option<T>> {
         let mut options = self.cluster.clone();
         let (processes, cores) = (options.processes.unwrap_or(1).max(1), options.threads()?);
-        let budget = self.memory.map_or_else(|| (available() / 2 / processes).max(Memory::least(1, processes)), |size| size.0);
+        let budget =
+            self.memory.map_or_else(|| (available() / 2 / processes).max(Memory::least(1, processes)), |size| size.0);
         if options.workers.is_none() {
             options.workers = Some(cores.min(Memory::most_threads(budget, processes)));
         }
         let cluster = Cluster::join(&options)?;
         let (node, local) = (cluster.node(), cluster.is_local());
-        let budget = budget.max(if self.memory.is_none() { Memory::least(cluster.threads(), cluster.nodes()) } else { 0 });
+        let budget =
+            budget.max(if self.memory.is_none() { Memory::least(cluster.threads(), cluster.nodes()) } else { 0 });
         // A fault here is returned by the workers, so that all nodes hear of it.
-        let memory = Memory::new(budget, cluster.threads(), cluster.nodes(), self.temp_dir.clone().unwrap_or_else(std::env::temp_dir));
+        let memory = Memory::new(
+            budget,
+            cluster.threads(),
+            cluster.nodes(),
+            self.temp_dir.clone().unwrap_or_else(std::env::temp_dir),
+        );
         memory.iter().filter(|_| program.is_some()).for_each(Memory::tune_allocator);
-        let progress = Arc::new(if program.is_some() && node == 0 { Progress::on_terminal() } else { Progress::hidden() });
+        let progress =
+            Arc::new(if program.is_some() && node == 0 { Progress::on_terminal() } else { Progress::hidden() });
         let shown = Arc::clone(&progress);
         let outcome = cluster.run(move |team| {
             let memory = memory.as_ref().map_err(Clone::clone)?;

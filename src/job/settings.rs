@@ -61,7 +61,11 @@ impl Settings {
         let choice = stored.overridden_by(&team.from_root(|| options.choice(true))?);
         let config = choice.resolve()?;
         if !worker.local {
-            let own = if team.node() == 0 { config.clone() } else { choice.clone().overridden_by(&options.choice(false)?).resolve()? };
+            let own = if team.node() == 0 {
+                config.clone()
+            } else {
+                choice.clone().overridden_by(&options.choice(false)?).resolve()?
+            };
             team.agree("their config", &toml::to_string(&own).map_err(Error::failure)?)?;
         }
         Ok(Self { choice, config })

@@ -20,7 +20,8 @@ impl Given {
         let mut candidates = Vec::new();
         for shard in &graph.shards {
             // A class's only label is never held back, as its lane could not be right.
-            for label in self.of(shard).filter(|label| !label.is_from_regions() && self.counts[0][label.class()] > 1.0) {
+            for label in self.of(shard).filter(|label| !label.is_from_regions() && self.counts[0][label.class()] > 1.0)
+            {
                 candidates.push((draw(shard.points.hash(label.point())?), label.class()));
             }
             if candidates.len() > 2 * most {
@@ -35,7 +36,8 @@ impl Given {
         let memberships: u64 = graph.families.iter().map(|family| family.memberships).sum();
         let folds = validation.folds_for(memberships * self.classes.len() as u64);
         let folds_of = dealt.iter().zip((0..validation.folds).cycle());
-        let lanes: BTreeMap<u64, u8> = folds_of.filter(|&(_, fold)| fold < folds).map(|(label, fold)| (label.0, fold as u8 + 1)).collect();
+        let lanes: BTreeMap<u64, u8> =
+            folds_of.filter(|&(_, fold)| fold < folds).map(|(label, fold)| (label.0, fold as u8 + 1)).collect();
         for shard in &graph.shards {
             for row in self.rows.write(self.shards[shard.index].clone()).iter_mut().filter(|row| row.from_region == 0) {
                 row.lane = lanes.get(&draw(shard.points.hash(row.point as usize)?)).copied().unwrap_or(0);

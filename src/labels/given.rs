@@ -47,7 +47,11 @@ impl Label<'_> {
 
     /// The first of its most probable classes.
     pub fn class(self) -> usize {
-        self.0.iter().fold(self.0[0], |best, &row| if row.probability > best.probability { row } else { best }).class.into()
+        self.0
+            .iter()
+            .fold(self.0[0], |best, &row| if row.probability > best.probability { row } else { best })
+            .class
+            .into()
     }
 
     /// Its classes, with probabilities that sum to 1.
@@ -121,13 +125,18 @@ impl Given {
         absent.sort();
         if totals[1] > 0 {
             let named = listing(absent.into_iter().map(|(_, id)| id), totals[1] as usize);
-            warnings.push(format!("no point has the labelled id {named}; a store keeps such a label until its point arrives"));
+            warnings.push(format!(
+                "no point has the labelled id {named}; a store keeps such a label until its point arrives"
+            ));
         }
-        let mut given = Self { classes, lanes: 1, counts: Vec::new(), points: totals[0], held_back: 0, warnings, rows, shards };
+        let mut given =
+            Self { classes, lanes: 1, counts: Vec::new(), points: totals[0], held_back: 0, warnings, rows, shards };
         given.count(graph)?;
         match (given.fault(), strictness) {
             (Some(fault), Strictness::Refuse) => {
-                return Err(Error::input(given.warnings.iter().fold(fault, |all, warning| format!("{all}\n{warning}"))));
+                return Err(Error::input(
+                    given.warnings.iter().fold(fault, |all, warning| format!("{all}\n{warning}")),
+                ));
             }
             (fault, _) => given.warnings.extend(fault),
         }
@@ -141,7 +150,10 @@ impl Given {
             [] => Some("there are no labels: give --labels or --region-labels, with at least two classes".to_owned()),
             [only] => Some(format!("the labels name only the class `{only}`, and at least two classes are needed")),
             _ if unmatched.is_empty() => None,
-            _ => Some(format!("no label of the class {} finds a point", listing(unmatched.iter().cloned(), unmatched.len()))),
+            _ => Some(format!(
+                "no label of the class {} finds a point",
+                listing(unmatched.iter().cloned(), unmatched.len())
+            )),
         }
     }
 
@@ -184,7 +196,9 @@ fn listing(names: impl Iterator<Item = String>, count: usize) -> String {
 }
 
 fn find_classes(graph: &Graph, store: &Store, region_labels: &[RegionLabel]) -> Result<Vec<String>> {
-    let too_many = || Error::input(format_args!("the labels name over {MOST_CLASSES} classes, the limit; are their columns swapped?"));
+    let too_many = || {
+        Error::input(format_args!("the labels name over {MOST_CLASSES} classes, the limit; are their columns swapped?"))
+    };
     let mut names: BTreeSet<String> = region_labels.iter().map(|label| label.label.clone()).collect();
     for shard in &graph.shards {
         store.table(Relation::LABELS, shard.number).scan(|entry| {
@@ -203,24 +217,33 @@ fn find_classes(graph: &Graph, store: &Store, region_labels: &[RegionLabel]) -> 
 /// A label that leaves probability over, such as `a 0.7`, spreads the rest evenly over the classes it does not name.
 fn push_rows(rows: &mut Vec<Row>, point: usize, label: StoredLabel, classes: &[String]) {
     let class_of = |name: &str| classes.partition_point(|class| class.as_str() < name);
-    let mut named: BTreeMap<usize, f32> = label.rows().map(|(name, probability)| (class_of(name), probability)).collect();
+    let mut named: BTreeMap<usize, f32> =
+        label.rows().map(|(name, probability)| (class_of(name), probability)).collect();
     let (rest, others) = (1.0 - named.values().sum::<f32>(), classes.len() - named.len());
     for class in (0..classes.len()).filter(|_| rest > 0.01) {
         named.entry(class).or_insert(rest / others as f32);
     }
-    let row = |(class, probability)| Row { point: point as u32, probability, class: class as u16, lane: 0, from_region: 0 };
+    let row =
+        |(class, probability)| Row { point: point as u32, probability, class: class as u16, lane: 0, from_region: 0 };
     rows.extend(named.into_iter().filter(|&(_, probability)| probability > 0.0).map(row));
 }
 
 /// A labelled region's family, id and class.
 type FoundRegion = (usize, u32, u16);
 
-fn find_regions(graph: &Graph, store: &Store, labels: &[RegionLabel], classes: &[String]) -> Result<(Vec<FoundRegion>, Vec<String>)> {
+fn find_regions(
+    graph: &Graph,
+    store: &Store,
+    labels: &[RegionLabel],
+    classes: &[String],
+) -> Result<(Vec<FoundRegion>, Vec<String>)> {
     let mut found = Vec::new();
     for (index, label) in labels.iter().enumerate() {
         let class = classes.partition_point(|class| *class < label.label) as u16;
         let families = graph.families.iter().enumerate();
-        for (number, family) in families.filter(|(_, family)| label.family.as_ref().is_none_or(|name| *name == family.name)) {
+        for (number, family) in
+            families.filter(|(_, family)| label.family.as_ref().is_none_or(|name| *name == family.name))
+        {
             let name = match family.source {
                 FamilySource::PageWords => label.region.to_lowercase().into(),
                 FamilySource::Edges | FamilySource::Vectors => crate::build::key_of(&store.outline, &label.region),
@@ -228,7 +251,9 @@ fn find_regions(graph: &Graph, store: &Store, labels: &[RegionLabel], classes: &
             };
             let (hash, placement) = (hash(name.as_bytes()), graph.placement);
             if placement.owns(placement.shard_of(hash)) {
-                let id = store.table(Relation::REGION_IDS.of(number), placement.shard_of(hash)).get(hash, name.as_bytes())?;
+                let id = store
+                    .table(Relation::REGION_IDS.of(number), placement.shard_of(hash))
+                    .get(hash, name.as_bytes())?;
                 found.extend(id.map(|id| (index, (number, id.as_slice().take_value::<u32>(), class))));
             }
         }
@@ -236,7 +261,10 @@ fn find_regions(graph: &Graph, store: &Store, labels: &[RegionLabel], classes: &
     let (matched, regions): (BTreeSet<usize>, Vec<FoundRegion>) = graph.worker.concatenate(found)?.into_iter().unzip();
     let absent = labels.iter().enumerate().filter(|(index, _)| !matched.contains(index));
     let named = listing(absent.map(|(_, label)| label.region.clone()), labels.len() - matched.len());
-    Ok((regions, (matched.len() < labels.len()).then(|| format!("there is no region {named} to label")).into_iter().collect()))
+    Ok((
+        regions,
+        (matched.len() < labels.len()).then(|| format!("there is no region {named} to label")).into_iter().collect(),
+    ))
 }
 
 /// A point without a label of its own gets the even mix of its labelled regions' classes.

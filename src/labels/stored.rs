@@ -79,7 +79,13 @@ pub(crate) fn read_label_files<'a>(
     options: &TableOptions,
     outline: &Outline,
 ) -> Result<NewLabels<'a>> {
-    let mut new = NewLabels { worker, points: Shuffle::new(worker), replace_points: false, regions: None, tally: Tally::default() };
+    let mut new = NewLabels {
+        worker,
+        points: Shuffle::new(worker),
+        replace_points: false,
+        regions: None,
+        tally: Tally::default(),
+    };
     (new.replace_points, new.regions) = worker.team.from_root(|| {
         new.add_files(&files.labels, options, outline)?;
         let mut regions = Vec::new();
@@ -87,9 +93,17 @@ pub(crate) fn read_label_files<'a>(
             new.tally.warnings.extend(
                 read_region_labels(path, options, &mut |line, region, label, family| {
                     if regions.len() == MOST_REGION_LABELS {
-                        return Err(Error::at(path, line, format_args!("at most {MOST_REGION_LABELS} regions can have labels")));
+                        return Err(Error::at(
+                            path,
+                            line,
+                            format_args!("at most {MOST_REGION_LABELS} regions can have labels"),
+                        ));
                     }
-                    regions.push(RegionLabel { region: region.into(), label: label.into(), family: family.map(Into::into) });
+                    regions.push(RegionLabel {
+                        region: region.into(),
+                        label: label.into(),
+                        family: family.map(Into::into),
+                    });
                     Ok(())
                 })?
                 .warnings,
@@ -104,7 +118,9 @@ impl<'a> NewLabels<'a> {
     /// Adds the labels in `paths`, on this worker alone.
     pub fn add_files(&mut self, paths: &[PathBuf], options: &TableOptions, outline: &Outline) -> Result<()> {
         for path in paths {
-            let mut add = |_, id: &str, class: &str, probability: Option<f64>| self.add(outline, id, class, probability.unwrap_or(1.0) as f32);
+            let mut add = |_, id: &str, class: &str, probability: Option<f64>| {
+                self.add(outline, id, class, probability.unwrap_or(1.0) as f32)
+            };
             let tally = read_labels(path, options, &mut add)?;
             self.tally.warnings.extend(tally.warnings);
         }
@@ -136,11 +152,13 @@ impl<'a> NewLabels<'a> {
         };
         store.outline.set_note(REGION_LABELS_NOTE, &regions)?;
         let new = std::mem::replace(&mut self.points, Shuffle::new(worker)).finish()?;
-        for old in old.iter().filter(|_| !self.replace_points) {
+        if let Some(old) = old.filter(|_| !self.replace_points) {
             for shard in old.placement(worker).own_shards() {
                 old.table(Relation::LABELS, shard).scan(|entry| {
                     let label = StoredLabel::decode(entry.value);
-                    label.rows().try_for_each(|(class, probability)| self.add(&store.outline, label.id, class, probability))
+                    label
+                        .rows()
+                        .try_for_each(|(class, probability)| self.add(&store.outline, label.id, class, probability))
                 })?;
             }
         }
@@ -156,7 +174,9 @@ fn write_table(worker: Worker, store: &mut Store, new: &Delivery, kept: &Deliver
         let sources = [new.take(&round)?, kept.take(&round)?];
         let Some(shard) = round.own else { continue };
         let mut rows = Vec::new();
-        for (age, mut record) in sources.iter().enumerate().flat_map(|(age, records)| records.iter().map(move |record| (age, record))) {
+        for (age, mut record) in
+            sources.iter().enumerate().flat_map(|(age, records)| records.iter().map(move |record| (age, record)))
+        {
             let (key, id, class) = (record.take_bytes(), record.take_bytes(), record.take_bytes());
             rows.push((hash(key), key, age, class, id, record.take_value::<f32>()));
         }

@@ -98,7 +98,8 @@ impl Mixing {
         let (word_share, free_share) = self.shares(self.has_words(), free_weight > 0.0);
         let mut scores: Vec<f64> = self.log_prior.iter().map(|prior| word_share * prior).collect();
         let mut part = vec![0.0; scores.len()];
-        for (index, membership) in memberships.iter().enumerate().filter(|(_, membership)| weight_of(membership) > 0.0) {
+        for (index, membership) in memberships.iter().enumerate().filter(|(_, membership)| weight_of(membership) > 0.0)
+        {
             part.iter_mut().zip(membership.2.values()).for_each(|(part, &value)| *part = value.into());
             let factor = match self.families[membership.0] {
                 FamilyRule::Words { scale, .. } => word_share * scale / norms[membership.0],

@@ -113,7 +113,8 @@ fn ln_1p_f32(values: &mut [f32]) {
         let f = if n == 0 { x } else { f32::from_bits(bits.wrapping_sub(n << 23) as u32) - 1.0 };
         let s = f / (2.0 + f);
         let z = s * s;
-        *value = n as f32 * std::f32::consts::LN_2 + s * (2.0 + z * (2.0 / 3.0 + z * (0.4 + z * (2.0 / 7.0 + z * (2.0 / 9.0)))));
+        *value = n as f32 * std::f32::consts::LN_2
+            + s * (2.0 + z * (2.0 / 3.0 + z * (0.4 + z * (2.0 / 7.0 + z * (2.0 / 9.0)))));
     }
 }
 

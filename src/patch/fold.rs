@@ -18,7 +18,8 @@ pub(crate) fn fold(worker: Worker, store: &mut Store, widths: Option<Widths>) ->
     if !has_patches(store) {
         return Ok(());
     }
-    let (view, folds_graph) = (View::new(worker, store, widths.unwrap_or_default()), store.patch_bytes(Role::Graph) > 0);
+    let (view, folds_graph) =
+        (View::new(worker, store, widths.unwrap_or_default()), store.patch_bytes(Role::Graph) > 0);
     let (mut graph, mut solution) = (store.writer(worker, Role::Graph)?, store.writer(worker, Role::Solution)?);
     for shard in view.placement.own_shards() {
         worker.team.check()?;
@@ -28,9 +29,11 @@ pub(crate) fn fold(worker: Worker, store: &mut Store, widths: Option<Widths>) ->
         }
         if widths.is_some() {
             fold_outcomes(view, shard, &mut solution)?;
-            (0..store.outline.families.len()).try_for_each(|family| fold_regions(view, family, shard, &mut solution))?;
+            (0..store.outline.families.len())
+                .try_for_each(|family| fold_regions(view, family, shard, &mut solution))?;
             for relation in Relation::UNPATCHED {
-                (0..store.outline.families.len().max(1)).try_for_each(|family| store.copy(relation.of(family), shard, &mut solution))?;
+                (0..store.outline.families.len().max(1))
+                    .try_for_each(|family| store.copy(relation.of(family), shard, &mut solution))?;
             }
         }
     }
@@ -49,10 +52,14 @@ fn fold_graph(view: View, shard: usize, segment: &mut SegmentWriter) -> Result<(
     view.walk(shard, |point| {
         points.push(point.hash, point.key, point.id.as_bytes());
         match (point.links, point.row) {
-            (Some(links), _) => links.iter().for_each(|link| drafts[link.region.family()].push(link.region.region, link.weight)),
+            (Some(links), _) => {
+                links.iter().for_each(|link| drafts[link.region.family()].push(link.region.region, link.weight))
+            }
             (None, row) => {
                 for (draft, old) in drafts.iter_mut().zip(&old) {
-                    row.into_iter().flat_map(|row| old.row(row)).for_each(|(region, weight)| draft.push(region, weight));
+                    row.into_iter()
+                        .flat_map(|row| old.row(row))
+                        .for_each(|(region, weight)| draft.push(region, weight));
                 }
             }
         }
@@ -82,7 +89,8 @@ fn fold_regions(view: View, family: usize, shard: usize, segment: &mut SegmentWr
     let position = |region| RegionId { family: family as u32, region }.position();
     let mut cursor = patches.cursor(position(0))?;
     let mut next = || Ok(cursor.next()?.map(|entry| (entry.hash, Region::decode(entry.value, width))));
-    let (mut patch, mut depths, regions) = (next()?, old_depths.all::<u32>()?.to_vec(), store.outline.families[family].regions);
+    let (mut patch, mut depths, regions) =
+        (next()?, old_depths.all::<u32>()?.to_vec(), store.outline.families[family].regions);
     for (first, row) in view.placement.stripes_of(family, shard, regions).zip((0..).step_by(STRIPE)) {
         let rows = STRIPE.min((regions - first) as usize);
         let known = |row: usize| (row * width).min(old_states.count::<f32>());

@@ -62,7 +62,8 @@ impl Point {
     }
 
     pub(super) fn decode(mut bytes: &[u8]) -> Option<Self> {
-        (!bytes.is_empty()).then(|| Self { id: bytes.take_text().to_owned(), links: bytemuck::pod_collect_to_vec(bytes) })
+        (!bytes.is_empty())
+            .then(|| Self { id: bytes.take_text().to_owned(), links: bytemuck::pod_collect_to_vec(bytes) })
     }
 }
 

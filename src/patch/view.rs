@@ -170,10 +170,12 @@ impl<'a> View<'a> {
     pub fn walk_outcomes(&self, shard: usize, mut visit: impl FnMut(&Visited, Decided) -> Result<()>) -> Result<()> {
         let [verdicts, depths, beliefs] = [Relation::VERDICTS, Relation::POINT_DEPTHS, Relation::BELIEFS]
             .map(|relation| self.store.section(relation, shard));
-        let (verdicts, depths, classes): (&[Verdict], &[u32], _) = (verdicts.all()?, depths.all()?, self.widths.classes);
+        let (verdicts, depths, classes): (&[Verdict], &[u32], _) =
+            (verdicts.all()?, depths.all()?, self.widths.classes);
         let patches = self.store.table(Relation::OUTCOME_PATCHES, shard);
         let mut cursor = patches.cursor(0)?;
-        let mut next = || Ok(cursor.next()?.map(|entry| (entry.hash, entry.key.to_vec(), Outcome::decode(entry.value))));
+        let mut next =
+            || Ok(cursor.next()?.map(|entry| (entry.hash, entry.key.to_vec(), Outcome::decode(entry.value))));
         let (mut patch, unreached) = (next()?, Outcome::unreached(classes));
         // Distributions are mapped a run of rows at a time, as a shard of them can outgrow the budget.
         let (run_rows, mut run): (usize, (usize, &[f32])) = ((32 << 10) / classes.max(1) + 1, (0, &[]));

@@ -56,7 +56,8 @@ impl Fit {
 
     pub fn warn_unless_converged(&mut self, solver: &Solver) {
         if !self.converged {
-            let advice = if solver.tolerance.value() == Some(0.0) { "the tolerance is 0" } else { "raise --max-iterations" };
+            let advice =
+                if solver.tolerance.value() == Some(0.0) { "the tolerance is 0" } else { "raise --max-iterations" };
             self.warnings.push(format!(
                 "the solver did not converge in {} sweeps, and its last moved a probability by {:.1e}; {advice}",
                 self.iterations, self.residual

@@ -27,7 +27,8 @@ pub(crate) fn write_in_order(
         if let Some(shard) = round.own {
             rows(shard, &mut |cells| {
                 if buffer.len() >= chunk {
-                    let spool = if let Some(spool) = &mut spool { spool } else { spool.insert(Spool::new(worker.memory)?) };
+                    let spool =
+                        if let Some(spool) = &mut spool { spool } else { spool.insert(Spool::new(worker.memory)?) };
                     spooled.push(spool.put(&buffer)?);
                     buffer.clear();
                 }

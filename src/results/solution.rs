@@ -34,7 +34,8 @@ impl Solution {
     }
 
     pub fn required(store: &Store) -> Result<Self> {
-        Self::of(store)?.ok_or_else(|| Error::input("the store has no results yet: run `inforeg solve --labels FILE` on it"))
+        Self::of(store)?
+            .ok_or_else(|| Error::input("the store has no results yet: run `inforeg solve --labels FILE` on it"))
     }
 
     pub fn save(&self, store: &mut Store) -> Result<()> {
@@ -47,7 +48,8 @@ impl Solution {
     }
 
     pub fn model<T: DeserializeOwned>(&self) -> Result<T> {
-        T::deserialize(&self.model).map_err(|cause| Error::failure(format_args!("the stored model cannot be read: {cause}")))
+        T::deserialize(&self.model)
+            .map_err(|cause| Error::failure(format_args!("the stored model cannot be read: {cause}")))
     }
 
     pub fn widths(&self) -> Widths {

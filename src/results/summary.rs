@@ -40,15 +40,17 @@ impl Summary {
 
     /// What the user should know of the inputs and the solve.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
-        self.tally.warnings.iter().chain(self.solution.iter().flat_map(|solution| &solution.fit.warnings)).map(String::as_str)
+        self.tally
+            .warnings
+            .iter()
+            .chain(self.solution.iter().flat_map(|solution| &solution.fit.warnings))
+            .map(String::as_str)
     }
 
     /// The JSON object that `--summary` writes.
     pub fn to_json(&self) -> String {
         let Self { outline, tally, .. } = self;
-        let family = |family: &crate::store::Family| {
-            json!({ "name": family.name, "source": family.source, "regions": family.live_regions(), "memberships": family.memberships })
-        };
+        let family = |family: &crate::store::Family| json!({ "name": family.name, "source": family.source, "regions": family.live_regions(), "memberships": family.memberships });
         let mut all = json!({
             "points": outline.points,
             "regions": outline.regions(),
@@ -73,7 +75,8 @@ impl Summary {
 
 fn solution_json(solution: &Solution) -> Value {
     let Solution { classes, census, fit, validation, .. } = solution;
-    let sizes: Map<String, Value> = classes.iter().cloned().zip(census.classes.iter().map(|&size| size.into())).collect();
+    let sizes: Map<String, Value> =
+        classes.iter().cloned().zip(census.classes.iter().map(|&size| size.into())).collect();
     json!({
         "method": solution.method,
         "classes": classes,
@@ -117,7 +120,8 @@ impl Display for Summary {
             writeln!(out, "read       {}", read.join(" and "))?;
         }
         if !tally.skipped.is_empty() {
-            let reasons: Vec<_> = tally.skipped.iter().map(|(reason, &count)| format!("{reason}: {}", grouped(count))).collect();
+            let reasons: Vec<_> =
+                tally.skipped.iter().map(|(reason, &count)| format!("{reason}: {}", grouped(count))).collect();
             writeln!(out, "skipped    {}", reasons.join(", "))?;
         }
         let sizes = [(outline.points, "point"), (outline.regions(), "region"), (outline.memberships(), "membership")];
@@ -135,11 +139,15 @@ fn describe(solution: &Solution, out: &mut fmt::Formatter<'_>) -> fmt::Result {
     let Solution { classes, census, fit, validation, disputes, .. } = solution;
     let mut sizes: Vec<(&String, u64)> = classes.iter().zip(census.classes.iter().copied()).collect();
     sizes.sort_by_key(|&(_, size)| std::cmp::Reverse(size));
-    let shown = sizes.iter().take(MOST_CLASSES_SHOWN).map(|(class, size)| format!("{} {}", printable(class), grouped(*size)));
-    let more = (sizes.len() > MOST_CLASSES_SHOWN).then(|| format!("and {} more classes", sizes.len() - MOST_CLASSES_SHOWN));
+    let shown =
+        sizes.iter().take(MOST_CLASSES_SHOWN).map(|(class, size)| format!("{} {}", printable(class), grouped(*size)));
+    let more =
+        (sizes.len() > MOST_CLASSES_SHOWN).then(|| format!("and {} more classes", sizes.len() - MOST_CLASSES_SHOWN));
     writeln!(out, "labels     {}", shown.chain(more).collect::<Vec<_>>().join(", "))?;
-    let statuses = Status::ALL.into_iter().filter(|&status| census.with_status(status) > 0 || status == Status::Unreached);
-    let statuses: Vec<_> = statuses.map(|status| format!("{} {}", grouped(census.with_status(status)), status.name())).collect();
+    let statuses =
+        Status::ALL.into_iter().filter(|&status| census.with_status(status) > 0 || status == Status::Unreached);
+    let statuses: Vec<_> =
+        statuses.map(|status| format!("{} {}", grouped(census.with_status(status)), status.name())).collect();
     writeln!(out, "status     {}", statuses.join(", "))?;
     let sweeps = counted(fit.iterations, "sweep");
     match (fit.converged, fit.is_scheduled) {

@@ -1,7 +1,7 @@
 //! The table of results: a row for each point.
 
-use super::ordered::{RowSink, write_in_order};
 use super::Solution;
+use super::ordered::{RowSink, write_in_order};
 use crate::error::Result;
 use crate::model::point::probabilities;
 use crate::patch::{Decided, View};
@@ -44,10 +44,15 @@ impl<'a> ResultTable<'a> {
     /// The first worker's options count. Collective.
     pub fn create(worker: Worker<'a>, solution: &'a Solution, options: &OutputOptions) -> Result<Self> {
         let path = options.output.as_deref();
-        let (format, probabilities) = worker.team.from_root(|| Ok((options.format.unwrap_or(Format::of(path)), options.probabilities)))?;
-        let first = ["id", "label", "confidence", "status"].map(|name| Column { name: name.into(), numeric: name == "confidence" });
+        let (format, probabilities) =
+            worker.team.from_root(|| Ok((options.format.unwrap_or(Format::of(path)), options.probabilities)))?;
+        let first = ["id", "label", "confidence", "status"]
+            .map(|name| Column { name: name.into(), numeric: name == "confidence" });
         let classes = solution.classes.iter().filter(|_| probabilities);
-        let columns: Vec<Column> = first.into_iter().chain(classes.map(|class| Column { name: format!("p:{class}"), numeric: true })).collect();
+        let columns: Vec<Column> = first
+            .into_iter()
+            .chain(classes.map(|class| Column { name: format!("p:{class}"), numeric: true }))
+            .collect();
         let output = worker.team.is_root().then(|| Output::create(path, format, &columns)).transpose()?;
         Ok(Self { worker, solution, probabilities, encoder: Encoder::new(format, &columns), output })
     }
@@ -86,7 +91,9 @@ fn write_row(id: &str, decided: Decided, classes: &[String], with_probabilities:
         Cell::Text(verdict.status().name()),
     ];
     match with_probabilities {
-        true => sink(&cells.into_iter().chain(probabilities(decided.log_ratios).map(Cell::Precise)).collect::<Vec<_>>()),
+        true => {
+            sink(&cells.into_iter().chain(probabilities(decided.log_ratios).map(Cell::Precise)).collect::<Vec<_>>())
+        }
         false => sink(&cells),
     }
 }

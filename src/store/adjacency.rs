@@ -217,7 +217,9 @@ impl Adjacency {
     /// Visits each of these regions that has members here, with those points.
     pub fn members_of(&self, mut regions: impl Iterator<Item = u32>, mut visit: impl FnMut(u32, &[u32])) -> Result<()> {
         let index = self.index.all()?;
-        regions.try_for_each(|region| self.members_in(index, region..region + 1, |region, points, _| visit(region, points)))
+        regions.try_for_each(|region| {
+            self.members_in(index, region..region + 1, |region, points, _| visit(region, points))
+        })
     }
 
     /// Visits each region in `regions` that has members here, with those points and, if any differ from 1, their weights.
@@ -225,7 +227,12 @@ impl Adjacency {
         self.members_in(self.index.all()?, regions, visit)
     }
 
-    fn members_in(&self, index: &[[u32; 3]], regions: Range<u32>, mut visit: impl FnMut(u32, &[u32], &[f32])) -> Result<()> {
+    fn members_in(
+        &self,
+        index: &[[u32; 3]],
+        regions: Range<u32>,
+        mut visit: impl FnMut(u32, &[u32], &[f32]),
+    ) -> Result<()> {
         let first = index.partition_point(|run| run[0] <= regions.start).saturating_sub(1);
         let runs =
             &index[first..index.len().min(first + 1 + index[first..].partition_point(|run| run[0] < regions.end))];

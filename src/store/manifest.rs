@@ -111,7 +111,14 @@ impl Outline {
                 Err(Error::input(format_args!("a store holds at most {} families", Self::MOST_FAMILIES)))
             }
             None => {
-                self.families.push(Family { name: name.to_owned(), source, regions: 0, memberships: 0, dimension: 0, emptied: 0 });
+                self.families.push(Family {
+                    name: name.to_owned(),
+                    source,
+                    regions: 0,
+                    memberships: 0,
+                    dimension: 0,
+                    emptied: 0,
+                });
                 Ok(self.families.len() - 1)
             }
         }

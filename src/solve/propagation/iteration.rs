@@ -111,9 +111,11 @@ impl<'a, T: Real> Iteration<'a, T> {
             return Ok(());
         }
         graph.worker.team.sum(&mut totals)?;
-        let scalings: Vec<_> = totals.chunks_exact(width).zip(&graph.families).map(|(totals, family)| {
-            equalise::<T>(totals, self.step.shape, family.regions.into(), smoothing)
-        }).collect();
+        let scalings: Vec<_> = totals
+            .chunks_exact(width)
+            .zip(&graph.families)
+            .map(|(totals, family)| equalise::<T>(totals, self.step.shape, family.regions.into(), smoothing))
+            .collect();
         for stripe in graph.stripes.iter().filter(|stripe| weights.word_inverses[stripe.family].is_some()) {
             let (rows, (factors, offsets)) = (sums.write(stripe.rows.clone()), &scalings[stripe.family]);
             for row in rows.chunks_exact_mut(width) {

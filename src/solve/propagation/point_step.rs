@@ -100,7 +100,9 @@ impl<T: Real> PointStep<'_, T> {
         }
         if self.weights.mixing.has_words() {
             let shares = [false, true].map(|is_in| T::of(self.weights.mixing.shares(true, is_in).0));
-            for (row, &free) in scores.chunks_exact_mut(self.shape.width).zip(self.weights.free_inverses.read(rows.clone())) {
+            for (row, &free) in
+                scores.chunks_exact_mut(self.shape.width).zip(self.weights.free_inverses.read(rows.clone()))
+            {
                 let share = shares[usize::from(free > T::ZERO)];
                 row.iter_mut().zip(&self.priors).for_each(|(score, &prior)| *score += share * prior);
             }
@@ -141,7 +143,8 @@ impl<T: Real> PointStep<'_, T> {
         }
         if self.extras.records {
             self.beliefs.settle(row, &lanes[..shape.classes]);
-            self.findings.loss -= label.classes().map(|(class, given)| given * lanes[class].max(1e-300).ln()).sum::<f64>();
+            self.findings.loss -=
+                label.classes().map(|(class, given)| given * lanes[class].max(1e-300).ln()).sum::<f64>();
         }
         lanes
     }

@@ -108,7 +108,9 @@ impl<T: Real> Weights<T> {
         graph.worker.team.sum(&mut free_total)?;
         self.free_total = free_total[0];
         if self.free_total > 1e30 && size_of::<T>() == size_of::<f32>() {
-            return Err(Error::input("the weights add up to over 1e30: scale them down, or set solver.precision to f64"));
+            return Err(Error::input(
+                "the weights add up to over 1e30: scale them down, or set solver.precision to f64",
+            ));
         }
         Ok(())
     }
@@ -116,12 +118,15 @@ impl<T: Real> Weights<T> {
     /// Returns each family's median number of words.
     fn weigh_points(&mut self, graph: &Graph, sweeper: &mut Sweeper<T>) -> Result<Vec<f64>> {
         sweeper.publish(|stripe, messages| {
-            for (message, &[.., weight]) in messages.as_chunks_mut().0.iter_mut().zip(self.of_regions(stripe.rows.clone())) {
+            for (message, &[.., weight]) in
+                messages.as_chunks_mut().0.iter_mut().zip(self.of_regions(stripe.rows.clone()))
+            {
                 *message = [weight, if weight > T::ZERO { T::ONE } else { T::ZERO }, T::ZERO, T::ZERO];
             }
         })?;
         // Weights too small to invert count as none.
-        let inverse = |weight: T| if (T::ONE / weight) < T::of(f64::from(f32::MAX)) { T::ONE / weight } else { T::ZERO };
+        let inverse =
+            |weight: T| if (T::ONE / weight) < T::of(f64::from(f32::MAX)) { T::ONE / weight } else { T::ZERO };
         let histogram = |inverses: &Option<_>| vec![0u64; if inverses.is_some() { LONGEST_PAGE + 1 } else { 0 }];
         let mut lengths: Vec<Vec<u64>> = self.word_inverses.iter().map(histogram).collect();
         sweeper.gather(&mut |batch| {

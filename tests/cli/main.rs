@@ -1,0 +1,5 @@
+//! Drives the real program in scratch folders.
+
+mod harness;
+
+mod solver;
