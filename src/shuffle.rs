@@ -35,6 +35,12 @@ struct Run {
     offsets: u64,
 }
 
+/// The shard of `hash` among the most shards that there can be.
+#[inline]
+fn bucket_of(hash: u64) -> u16 {
+    (hash >> (64 - MOST_SHARDS.ilog2())) as u16
+}
+
 impl<'a> Shuffle<'a> {
     pub fn new(worker: Worker<'a>) -> Self {
         let capacity = (worker.memory.pool_share() / AT_ONCE).min(LARGEST_RUN);
@@ -52,7 +58,7 @@ impl<'a> Shuffle<'a> {
             self.spill()?;
         }
         self.buffer.put_bytes(record);
-        self.buffered.push(((hash >> (64 - MOST_SHARDS.ilog2())) as u16, self.buffer.len() as u32));
+        self.buffered.push((bucket_of(hash), self.buffer.len() as u32));
         self.bytes += record.len() as u64 + 1;
         Ok(())
     }
@@ -176,6 +182,36 @@ pub(crate) fn shards_for(worker: Worker, own_bytes: u64) -> Result<usize> {
     let comfortable = worker.least((worker.memory.workspace() / (4 * WORK_PER_BYTE)).min(LARGEST_SHARD))?;
     let wanted = (worker.total(own_bytes)? as usize).div_ceil(comfortable).max(16).max(8 * worker.team.size());
     Ok(wanted.next_power_of_two().min(MOST_SHARDS))
+}
+
+/// Where the bytes of records fall, for records so uneven that their mean says little of the largest shard.
+#[derive(Default)]
+pub(crate) struct Spread(Vec<u64>);
+
+impl Spread {
+    pub fn add(&mut self, hash: u64, record: &[u8]) {
+        /// The most that a record's length takes.
+        const LENGTH_BYTES: usize = 4;
+        self.0.resize(MOST_SHARDS, 0);
+        self.0[usize::from(bucket_of(hash))] += (record.len() + LENGTH_BYTES) as u64;
+    }
+
+    /// Doubles `shards` until every shard fits in a workspace. Collective.
+    pub fn refine(&self, worker: Worker, mut shards: usize) -> Result<usize> {
+        let room = worker.least(worker.memory.workspace() / WORK_PER_BYTE)? as u64;
+        if worker.total(self.0.iter().sum())? <= room {
+            return Ok(shards);
+        }
+        let mut buckets = self.0.clone();
+        buckets.resize(MOST_SHARDS, 0);
+        worker.team.sum_counts(&mut buckets)?;
+        let largest = |shards| buckets.chunks(MOST_SHARDS / shards).map(|shard| shard.iter().sum()).fold(0, u64::max);
+        worker.memory.require(largest(MOST_SHARDS) as usize * WORK_PER_BYTE, "the largest shard")?;
+        while shards < MOST_SHARDS && largest(shards) > room {
+            shards *= 2;
+        }
+        Ok(shards)
+    }
 }
 
 #[cfg(test)]

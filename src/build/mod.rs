@@ -41,7 +41,7 @@ pub(crate) fn build(
     let bytes = points.bytes() * row_regions.growth()
         + captures.bytes(config)
         + vectors.bytes(worker, &outline, &config.vectors)?;
-    outline.shards = shards_for(worker, bytes)?;
+    outline.shards = captures.enough_shards(shards_for(worker, bytes)?)?;
     let placement = Placement::new(worker.team, outline.shards);
     let mut sources = keep_sources.then(|| store.writer(worker, Role::Sources)).transpose()?;
     let (mut graph, mut names) = (store.writer(worker, Role::Graph)?, store.writer(worker, Role::Names)?);

@@ -47,6 +47,7 @@ pub(crate) struct PageFeed {
     selectors: Selectors,
     strict: bool,
     page_bytes: usize,
+    kept_bytes: usize,
     bytes_read: BytesRead,
     queue: Mutex<Queue>,
     changed: Condvar,
@@ -68,6 +69,7 @@ impl PageFeed {
             selectors: Selectors::new(&options.keep, &options.drop)?,
             strict,
             page_bytes: limits::page_bytes(memory_per_thread),
+            kept_bytes: limits::kept_bytes(memory_per_thread),
             bytes_read,
             queue: Mutex::default(),
             changed: Condvar::new(),
@@ -86,7 +88,7 @@ impl PageFeed {
     }
 
     fn work(&self, sink: &mut Sink, tally: &mut Tally) -> Result<()> {
-        let mut interpreter = Interpreter::new(&self.options, &self.selectors, self.page_bytes);
+        let mut interpreter = Interpreter::new(&self.options, &self.selectors, self.page_bytes, self.kept_bytes);
         let mut batch = Batch::default();
         while let Some(turn) = self.take_turn() {
             let opened = match turn {
@@ -183,11 +185,12 @@ impl PageFeed {
             Refusal::Skipped(reason) => (reason, None),
             Refusal::TooLarge => {
                 let (size, words, links) = (self.page_bytes >> 20, limits::WORDS_PER_PAGE, limits::LINKS_PER_PAGE);
-                let advice = if self.page_bytes < limits::PAGE_BYTES { "; more --memory raises the first" } else { "" };
-                (
-                    "too large",
-                    Some(format!("a page is past the limits of {size} MB, {words} words and {links} links{advice}")),
-                )
+                let mut warning = format!("a page is past the limits of {size} MB, {words} words and {links} links");
+                if self.kept_bytes < limits::PAGE_BYTES {
+                    let kept = self.kept_bytes >> 10;
+                    warning += &format!(", or has over {kept} KB of words and links; more --memory raises the sizes");
+                }
+                ("too large", Some(warning))
             }
         };
         tally.skip(reason, 1);

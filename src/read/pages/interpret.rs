@@ -35,15 +35,17 @@ impl From<TooLarge> for Refusal {
 pub(super) struct Interpreter<'a> {
     options: &'a PageOptions,
     selectors: &'a Selectors,
+    /// The most bytes in a page as it comes, and as words and links.
     most: usize,
+    most_kept: usize,
     html: HtmlReader,
     /// The buffers of an earlier page.
     spare: Page,
 }
 
 impl<'a> Interpreter<'a> {
-    pub fn new(options: &'a PageOptions, selectors: &'a Selectors, most: usize) -> Self {
-        Self { options, selectors, most, html: HtmlReader::default(), spare: Page::default() }
+    pub fn new(options: &'a PageOptions, selectors: &'a Selectors, most: usize, most_kept: usize) -> Self {
+        Self { options, selectors, most, most_kept, html: HtmlReader::default(), spare: Page::default() }
     }
 
     /// Whether a page since the last call had no match for `keep`.
@@ -184,7 +186,7 @@ impl<'a> Interpreter<'a> {
         if !page.title.starts_with(&title) {
             page.title.insert_str(0, &title);
         }
-        capture.content = Content::Page(page);
+        capture.content = Content::Page(self.within_limits(page)?);
         Ok(capture)
     }
 
@@ -204,8 +206,16 @@ impl<'a> Interpreter<'a> {
             Format::Html => self.html.read(text, place, self.selectors, &mut page, self.most)?,
             _ => words::split_lines(text, &mut page.body, self.most),
         }
+        self.within_limits(page)
+    }
+
+    fn within_limits(&self, page: Page) -> Result<Page, TooLarge> {
         let is_wordy = page.body.len() > WORDS_PER_PAGE && page.body.matches(' ').count() > WORDS_PER_PAGE;
-        if is_wordy || page.body.len().max(page.title.len()) > self.most { Err(TooLarge) } else { Ok(page) }
+        if is_wordy || page.title.len() + page.body.len() + page.links.len() > self.most_kept {
+            Err(TooLarge)
+        } else {
+            Ok(page)
+        }
     }
 }
 

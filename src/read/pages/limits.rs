@@ -20,6 +20,12 @@ pub(super) fn page_bytes(memory_per_thread: usize) -> usize {
     (memory_per_thread / 2).clamp(4 << 20, PAGE_BYTES)
 }
 
+/// The most bytes in a page's words and links together. Working on a shard takes four times its bytes, and the page's
+/// shard has other pages too.
+pub(super) fn kept_bytes(memory_per_thread: usize) -> usize {
+    (memory_per_thread / 5).min(PAGE_BYTES)
+}
+
 /// A page is past one of the limits.
 #[derive(Debug, PartialEq)]
 pub(super) struct TooLarge;

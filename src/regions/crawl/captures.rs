@@ -5,7 +5,7 @@ use super::visit::{Kind, Visit};
 use crate::config::Config;
 use crate::error::Result;
 use crate::read::pages::{Capture, Content, UNDATED};
-use crate::shuffle::{Delivery, Records, Shuffle};
+use crate::shuffle::{Delivery, Records, Shuffle, Spread};
 use crate::store::codec::{Put, hash};
 use crate::store::{Relation, Round, Store};
 use crate::worker::Worker;
@@ -24,13 +24,14 @@ pub(crate) struct Captures<'a> {
     record: Vec<u8>,
     grown_bytes: u64,
     hyperlink_bytes: u64,
+    spread: Spread,
     pub(super) has_revisits: bool,
 }
 
 impl<'a> Captures<'a> {
     pub fn new(worker: Worker<'a>) -> Self {
-        let (open, sealed, record) = (Shuffle::new(worker), Vec::new(), Vec::new());
-        Self { worker, open, sealed, record, grown_bytes: 0, hyperlink_bytes: 0, has_revisits: false }
+        let (open, sealed, record, spread) = (Shuffle::new(worker), Vec::new(), Vec::new(), Spread::default());
+        Self { worker, open, sealed, record, spread, grown_bytes: 0, hyperlink_bytes: 0, has_revisits: false }
     }
 
     /// `order` is the capture's place in the whole input, and `is_file` says that it is a saved file.
@@ -72,6 +73,7 @@ impl<'a> Captures<'a> {
         self.grown_bytes += ((self.record.len() + 4 * visit.key.len()).max(rows * ROW_BYTES) + borrowed) as u64;
         self.hyperlink_bytes += (count(b'\n', links) * (3 * visit.key.len() + ROW_BYTES)) as u64;
         self.has_revisits |= visit.kind == Kind::Revisit;
+        self.spread.add(visit.hash, &self.record);
         self.open.push(visit.hash, &self.record)?;
         self.record.clear();
         Ok(())
@@ -80,6 +82,11 @@ impl<'a> Captures<'a> {
     /// About the most bytes that this worker's captures become in any one shuffle.
     pub fn bytes(&self, config: &Config) -> u64 {
         self.grown_bytes + if config.crawl.hyperlinks { self.hyperlink_bytes } else { 0 }
+    }
+
+    /// At least `shards`, and more if some of the largest pages would overfill one. Collective.
+    pub fn enough_shards(&self, shards: usize) -> Result<usize> {
+        self.spread.refine(self.worker, shards)
     }
 
     /// Makes what was pushed ready to take. All workers must do so alike.

@@ -9,9 +9,9 @@ impl Name {
         if name.len() > 16 {
             return Self(xxhash_rust::xxh3::xxh3_128(name.to_ascii_lowercase().as_bytes()).to_le_bytes());
         }
-        let mut bytes = [0; 16];
-        bytes.iter_mut().zip(name.bytes()).for_each(|(slot, byte)| *slot = byte.to_ascii_lowercase());
-        Self(bytes)
+        // In a register: reading an array just after writing its single bytes would stall.
+        let packed = name.bytes().rfold(0, |packed, byte| packed << 8 | u128::from(byte.to_ascii_lowercase()));
+        Self(packed.to_le_bytes())
     }
 
     pub fn bytes(&self) -> &[u8] {

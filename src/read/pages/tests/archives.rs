@@ -177,11 +177,12 @@ fn a_page_past_a_limit_is_skipped_and_counted() {
         response(URL, 200, "Content-Type: text/html\r\nContent-Encoding: gzip", gzip(&huge)),
         response(URL, 200, HTML, "ﷺ ".repeat(200_000)),
         response(URL, 200, HTML, format!("<base href='/{}/'>{links}", "x".repeat(4000))),
+        response(URL, 200, HTML, "tea ".repeat(MEMORY / 19)),
         response(URL, 200, "Content-Type: video/mp4", &huge),
         response(URL, 200, HTML, "<p>small"),
     ];
     let crawl = read("c.warc", records.concat());
-    assert_eq!((crawl.bodies(), crawl.skipped()), (vec!["small"], vec![("not a page", 1), ("too large", 4)]));
+    assert_eq!((crawl.bodies(), crawl.skipped()), (vec!["small"], vec![("not a page", 1), ("too large", 5)]));
 }
 
 fn big_archive(folder: &std::path::Path) -> Vec<PageFile> {

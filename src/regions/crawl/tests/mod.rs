@@ -7,7 +7,7 @@ use crate::config::{Config, ConfigChoice};
 use crate::error::Result;
 use crate::read::pages::{Capture, Content, Page};
 use crate::regions::records::{Entries, PointShuffle, Says, sorted};
-use crate::store::codec::text;
+use crate::store::codec::{hash, text};
 use crate::store::{Outline, Placement, Role, Store};
 use crate::worker::{Worker, on_workers};
 use model::{Crawler, Memberships, expected};
@@ -135,6 +135,20 @@ fn a_revisit_without_a_digest_takes_the_content_of_the_key_that_it_names() {
         let memberships = derived(worker, intake, 8)?.1;
         assert_eq!(memberships.len(), 2);
         assert_eq!([regions(&memberships, "a", "body"), regions(&memberships, "b", "body")], [["tea"], ["tea"]]);
+        Ok(())
+    });
+}
+
+#[test]
+fn large_pages_that_would_overfill_one_shard_get_more_shards() {
+    on_workers(2, |worker| {
+        let body = "oolong ".repeat(worker.memory.workspace() / 50) + "\n";
+        let captures = (0..).map(|number| capture(&format!("p{number}"), 1, page("", "")));
+        let neighbours = captures.filter(|capture| hash(capture.key.as_bytes()) >> 59 == 0).take(3);
+        let captures: Vec<_> = neighbours.map(|capture| Capture { content: page(&body, ""), ..capture }).collect();
+        let mut store = Store::temporary();
+        build(worker, &mut store, intake_of(worker, &captures)?, &config(), true)?;
+        assert!(store.outline.points == 3 && store.outline.shards > 32);
         Ok(())
     });
 }

@@ -136,19 +136,20 @@ impl Update<'_> {
             stored.append(&mut self.stored_rows(Relation::LINKS.of(stage), address)?);
         }
         for family in [Some(self.families.anchor), self.families.hyperlinks].into_iter().flatten() {
-            let mut stages: HashMap<&[u8], i64> = HashMap::new();
-            for (_, region, change) in changes.iter().filter(|change| change.0 == family) {
-                *stages.entry(region).or_default() += change;
-            }
+            let of_family = changes.iter().filter(|change| change.0 == family);
+            let mut stages: Vec<(&[u8], i64)> = of_family.map(|(_, region, change)| (&region[..], *change)).collect();
             if stages.is_empty() {
                 continue;
             }
             let rows = stored.iter().map(|&(ref name, votes)| Row { subject: address, name, votes });
             let members = rows.filter_map(|row| membership(&self.families, key, &row));
             let mut before: Vec<&[u8]> = members.filter(|member| member.0 == family).map(|member| member.1).collect();
-            before.iter().for_each(|region| *stages.entry(region).or_default() += 1);
-            let mut after: Vec<&[u8]> =
-                stages.into_iter().filter(|(_, count)| *count > 0).map(|(region, _)| region).collect();
+            stages.extend(before.iter().map(|&region| (region, 1)));
+            // Each stage's regions are in order already, and this sort only merges them.
+            stages.sort();
+            let held =
+                stages.chunk_by(|a, b| a.0 == b.0).filter(|region| region.iter().map(|one| one.1).sum::<i64>() > 0);
+            let mut after: Vec<&[u8]> = held.map(|region| region[0].0).collect();
             for regions in [&mut before, &mut after] {
                 if family != self.families.anchor && !regions.is_empty() {
                     regions.push(key);

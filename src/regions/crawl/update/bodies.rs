@@ -9,7 +9,7 @@ use crate::regions::crawl::captures::scan_stored;
 use crate::regions::crawl::history::History;
 use crate::regions::crawl::page::words;
 use crate::regions::crawl::visit::Visit;
-use crate::regions::crawl::votes::{Votes, named_shard};
+use crate::regions::crawl::votes::{Row, Votes, named_shard};
 use crate::shuffle::Records;
 use crate::store::Relation;
 use crate::store::codec::Take;
@@ -31,9 +31,10 @@ impl Update<'_> {
 
     /// Notes the new `body` of every page for which it changes. Collective.
     pub(super) fn derive_bodies(&mut self, changes: &[Change], blocks: Records) -> Result<()> {
+        let blocks = changed(&blocks);
         let verdicts = self.count_blocks(&blocks)?;
         let replaced: Vec<&Change> = changes.iter().filter(|change| change.replaces_page()).collect();
-        let bystanders = self.bystanders(&verdicts, &replaced.iter().map(|change| change.hash).collect())?;
+        let bystanders = self.bystanders(&verdicts, &blocks, &replaced.iter().map(|change| change.hash).collect())?;
         let replaced = replaced.iter().map(|change| [change.before.live(), change.after.live()]);
         let pages: Vec<_> = replaced.chain(bystanders.values().map(|page| [Some(Visit::decode(page)); 2])).collect();
         self.spend(size_of_val(&pages[..]));
@@ -53,11 +54,11 @@ impl Update<'_> {
     }
 
     /// The verdicts on this worker's blocks whose counts change. Collective.
-    fn count_blocks(&mut self, records: &Records) -> Result<Verdicts> {
-        let (rows, mut verdicts) = (changed(records), Verdicts::new());
+    fn count_blocks(&mut self, rows: &[Row]) -> Result<Verdicts> {
+        let mut verdicts = Verdicts::new();
         let blocks: Vec<u64> = rows.chunk_by(|a, b| a.subject == b.subject).map(|rows| rows[0].subject).collect();
         let crossings = self.consequences(&blocks, &mut |update, block, facts| {
-            let (rows, mut stored) = (about(&rows, block), Votes::default());
+            let (rows, mut stored) = (about(rows, block), Votes::default());
             update.add_up(Relation::BLOCKS, rows, &mut |_, votes, _| stored.add(votes))?;
             verdicts.insert(block, [stored.count >= update.families.template_pages; 2]);
             facts.stored(block, Fact::Block, stored);
@@ -69,12 +70,19 @@ impl Update<'_> {
     }
 
     /// This worker's pages that stay as they are but have a block that crosses, as encoded visits. Collective.
-    fn bystanders(&self, verdicts: &Verdicts, replaced: &HashSet<u64>) -> Result<BTreeMap<u64, Vec<u8>>> {
+    fn bystanders(&self, verdicts: &Verdicts, rows: &[Row], replaced: &HashSet<u64>) -> Result<BTreeMap<u64, Vec<u8>>> {
         let mut mail = self.mail();
-        for (&block, _) in verdicts.iter().filter(|(_, [before, after])| before != after) {
-            for (name, Votes { count, sum }) in self.stored_rows(Relation::BLOCKS, block)? {
-                let shard = named_shard(&name);
-                mail.push_to(shard, bytemuck::bytes_of(&[block, shard as u64, count as u64, sum]));
+        for (&block, &[was_template, _]) in verdicts.iter().filter(|(_, [before, after])| before != after) {
+            // These pages have the block at both times, so look at the time when it has few.
+            let changes = if was_template { about(rows, block) } else { &[] };
+            for (name, mut votes) in self.stored_rows(Relation::BLOCKS, block)? {
+                if let Ok(found) = changes.binary_search_by(|row| row.name.cmp(&name)) {
+                    votes.add(changes[found].votes);
+                }
+                if votes.count > 0 {
+                    let shard = named_shard(&name);
+                    mail.push_to(shard, bytemuck::bytes_of(&[block, shard as u64, votes.count as u64, votes.sum]));
+                }
             }
         }
         // Votes name a shard's only page with a block. Where it has more, the shard is searched.

@@ -52,8 +52,9 @@ impl Touched {
         intake.captures.seal()?;
         // A small change takes far fewer rounds than the store has.
         let bytes = intake.captures.bytes(config) + removed.map_or(0, Delivery::bytes);
+        let shards = intake.captures.enough_shards(shards_for(worker, bytes)?)?;
         let (mut captures, mut removals) = (update.mail(), update.mail());
-        for round in Placement::new(worker.team, shards_for(worker, bytes)?).rounds() {
+        for round in Placement::new(worker.team, shards).rounds() {
             if worker.team.any(update.is_over())? {
                 break;
             }

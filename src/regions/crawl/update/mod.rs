@@ -180,7 +180,7 @@ impl<'a> Update<'a> {
     /// Notes a page's regions in one family, if they are not what they were.
     fn compare<'r>(&mut self, key: &[u8], family: usize, mut before: Vec<&'r [u8]>, mut after: Vec<&'r [u8]>) {
         for regions in [&mut before, &mut after] {
-            regions.sort_unstable();
+            regions.sort();
             regions.dedup();
         }
         if before != after && !self.is_over() {

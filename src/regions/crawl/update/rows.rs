@@ -58,13 +58,13 @@ impl Update<'_> {
         self.spend(changes.iter().map(|row| row.name.len() + ROW_BYTES).sum());
         let Some(subject) = changes.first().map(|row| row.subject).filter(|_| !self.is_over()) else { return Ok(()) };
         let mut rows: Vec<_> = changes.iter().map(|row| (subject, Name::from(row.name), row.votes)).collect();
+        let mut ahead = rows.iter_mut().peekable();
         self.table(relation, subject).group(subject, |mut entry| {
-            let (votes, found) =
-                (Votes::take(&mut entry.value), changes.binary_search_by(|row| row.name.cmp(entry.key)));
-            if let Ok(found) = found {
-                rows[found].2.add(votes);
-            }
-            visit(entry.key, votes, found.is_ok());
+            let votes = Votes::take(&mut entry.value);
+            while ahead.next_if(|row| *row.1 < *entry.key).is_some() {}
+            let found = ahead.next_if(|row| *row.1 == *entry.key);
+            visit(entry.key, votes, found.is_some());
+            found.into_iter().for_each(|row| row.2.add(votes));
             Ok(())
         })?;
         match self.rows.last_mut() {
