@@ -3,3 +3,4 @@
 mod harness;
 
 mod solver;
+mod wget;
