@@ -15,6 +15,10 @@ macro_rules! built_in {
 const BUILT_IN: &[(&str, &str)] = built_in![
     "default", //
     "plain",
+    "naive-bayes",
+    "web-pages",
+    "gaussian-mixture",
+    "view-regions",
 ];
 const LARGEST_FILE: u64 = 16 << 20;
 

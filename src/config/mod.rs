@@ -1,10 +1,12 @@
 //! Every constant of every method. `configs/default.toml` holds the defaults and explains the keys.
 
 mod load;
+mod parametric;
 mod sections;
 mod vectors;
 
 pub(crate) use load::{ConfigChoice, built_in_names};
+pub(crate) use parametric::*;
 pub(crate) use sections::*;
 pub(crate) use vectors::*;
 
@@ -22,6 +24,7 @@ pub(crate) struct Config {
     pub labels: Labels,
     pub regions: Regions,
     pub words: Words,
+    pub parametric: Parametric,
     pub validation: Validation,
     pub decision: Decision,
     pub families: BTreeMap<String, FamilySettings>,
@@ -34,6 +37,9 @@ pub(crate) struct Config {
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Method {
     Propagation,
+    NaiveBayes,
+    GaussianMixture,
+    ViewRegions,
 }
 
 impl Config {
@@ -86,6 +92,7 @@ impl Config {
         at_least(labels.doubt, 0.0)?;
         above_zero(regions.damping)?;
         between(regions.damping, 0.0, 1.0)?;
+        self.parametric.check_values()?;
         between(words.rarity_power, 0.0, 4.0)?;
         [words.sharpness, words.smoothing, words.first_smoothing].into_iter().try_for_each(above_zero)?;
         between(words.share_beside_regions, 0.0, 1.0)?;

@@ -78,6 +78,7 @@ pub(crate) enum EdgeRegions {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Crawl {
     pub template_pages: u32,
+    pub body_counts: bool,
     pub hosts: bool,
     pub folders: bool,
     pub hyperlinks: bool,

@@ -7,7 +7,7 @@ use super::graph::Graph;
 use crate::error::Result;
 use crate::memory::Array;
 use crate::model::Real;
-use crate::model::point::scale_rows;
+use crate::model::point::{dot, scale_rows};
 use multiversion::multiversion;
 
 /// A step this much longer than the shortest so far means that the mixing has gone wrong.
@@ -122,16 +122,6 @@ impl<T: Real> Anderson<T> {
         }
         system.iter().enumerate().map(|(index, row)| row[older.len()] / row[index]).collect()
     }
-}
-
-#[multiversion(targets("x86_64+avx2+fma"))]
-fn dot<T: Real>(a: &[T], b: &[T]) -> f64 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
-    let mut sums = [0.0; 16];
-    for (a, b) in a.iter().zip(b) {
-        (0..16).for_each(|lane| sums[lane] += a[lane].wide() * b[lane].wide());
-    }
-    sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a.wide() * b.wide()).sum::<f64>()
 }
 
 #[multiversion(targets("x86_64+avx2+fma"))]

@@ -74,6 +74,25 @@ fn subtract_largest<T: Real>(scores: &mut [T]) {
     scores.iter_mut().for_each(|score| *score -= largest);
 }
 
+/// Turns log weights into shares, and returns the log of the weights' sum.
+pub(crate) fn normalise_logs(values: &mut [f64]) -> f64 {
+    let largest = values.iter().copied().fold(f64::MIN, f64::max);
+    values.iter_mut().for_each(|value| *value = (*value - largest).exp());
+    let total: f64 = values.iter().sum();
+    values.iter_mut().for_each(|value| *value /= total);
+    largest + total.ln()
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+pub(crate) fn dot<T: Real>(a: &[T], b: &[T]) -> f64 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
+    let mut sums = [0.0; 16];
+    for (a, b) in a.iter().zip(b) {
+        (0..16).for_each(|lane| sums[lane] += a[lane].wide() * b[lane].wide());
+    }
+    sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a.wide() * b.wide()).sum::<f64>()
+}
+
 /// Turns rows of `classes` scores into log ratios.
 pub(crate) fn to_log_ratios<T: Real>(scores: &mut [T], classes: usize) {
     scores.chunks_exact_mut(classes).for_each(subtract_largest);

@@ -4,6 +4,7 @@
 //! shared: matching labels, holding some back, deciding, storing and reporting.
 
 mod checkpoint;
+mod parametric;
 mod propagation;
 
 pub(crate) use checkpoint::Checkpoints;
@@ -54,9 +55,12 @@ pub(crate) trait Scorer {
 }
 
 /// Collective.
-pub(crate) fn scorer(_: Worker, _: &Store, solution: &Solution) -> Result<Box<dyn Scorer>> {
+pub(crate) fn scorer(worker: Worker, store: &Store, solution: &Solution) -> Result<Box<dyn Scorer>> {
     match solution.method {
         Method::Propagation => Ok(Box::new(solution.model::<Mixing>()?)),
+        Method::NaiveBayes | Method::GaussianMixture | Method::ViewRegions => {
+            parametric::scorer(worker, store, solution)
+        }
     }
 }
 
@@ -70,6 +74,7 @@ pub(crate) fn solve(worker: Worker, store: &mut Store, config: &Config, strictne
     let problem = Problem { graph, config, given: &given };
     let Fitted { beliefs, mut fit, mut segment, region_values, model, prefers_centring } = match config.method {
         Method::Propagation => propagation::fit(problem, store)?,
+        Method::NaiveBayes | Method::GaussianMixture | Method::ViewRegions => parametric::fit(problem, store)?,
     };
     worker.progress.say("deciding labels");
     let evidence = beliefs.evidence()?;

@@ -2,5 +2,6 @@
 
 mod harness;
 
+mod parametric;
 mod solver;
 mod wget;

@@ -37,6 +37,7 @@ pub(crate) struct Families {
     hyperlinks: Option<usize>,
     /// 0 if no block is a template.
     template_pages: i64,
+    body_counts: bool,
 }
 
 impl Families {
@@ -54,6 +55,7 @@ impl Families {
             folders: group("folders", config.crawl.folders)?,
             hyperlinks: group("hyperlinks", config.crawl.hyperlinks)?,
             template_pages: config.crawl.template_pages.into(),
+            body_counts: config.crawl.body_counts,
         })
     }
 

@@ -5,6 +5,7 @@ use super::links::NEIGHBOUR;
 use super::visit::Visit;
 use crate::error::Result;
 use crate::read::pages::{folder, host, url_words};
+use crate::regions::records::put_entry;
 use crate::store::codec::{hash, text};
 
 /// The pieces of `text` that each end with `end`.
@@ -17,6 +18,11 @@ fn pieces(text: &[u8], end: u8) -> impl Iterator<Item = &[u8]> {
 #[inline]
 pub(super) fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split(|&byte| byte <= b' ').filter(|word| !word.is_empty())
+}
+
+/// Adds an entry for each distinct one of the sorted `regions`, whose weight is how often it comes.
+pub(super) fn put_counted(entries: &mut Vec<u8>, regions: &[&[u8]]) {
+    regions.chunk_by(|a, b| a == b).for_each(|repeats| put_entry(entries, repeats[0], repeats.len() as f32));
 }
 
 impl<'a> Visit<'a> {

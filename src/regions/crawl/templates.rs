@@ -1,7 +1,7 @@
 //! Counts the pages of a host that each block of text stands on, and leaves the common blocks out of `body`.
 
 use super::Families;
-use super::page::words;
+use super::page::{put_counted, words};
 use super::visit::Visit;
 use super::votes::{self, Row, Votes, named_shard, shard_name};
 use crate::error::Result;
@@ -93,12 +93,17 @@ impl<'a> Templates<'a> {
             let mut rest = &bodies[..];
             while !rest.is_empty() {
                 let key = rest.take_bytes();
+                let mut counted = Vec::new();
                 entries.clear();
                 while let text @ [_, ..] = rest.take_bytes() {
-                    if !templates.contains(&rest.take_value::<u64>()) {
-                        words(text).for_each(|word| put_entry(&mut entries, word, 1.0));
+                    match templates.contains(&rest.take_value::<u64>()) {
+                        true => {}
+                        false if self.families.body_counts => counted.extend(words(text)),
+                        false => words(text).for_each(|word| put_entry(&mut entries, word, 1.0)),
                     }
                 }
+                counted.sort_unstable();
+                put_counted(&mut entries, &counted);
                 points.push(key, Says::Derived, self.families.body, &entries)?;
             }
         }

@@ -20,7 +20,7 @@ use crate::model::Real;
 use crate::model::mixing::{FamilyRule, Mixing};
 use crate::store::{Relation, Role, Store};
 use iteration::Iteration;
-use weights::Weights;
+pub(super) use weights::Weights;
 
 pub(super) fn fit<'a>(problem: Problem<'a>, store: &mut Store) -> Result<Fitted<'a>> {
     if problem.config.solver.needs_f64() { fit_in::<f64>(problem, store) } else { fit_in::<f32>(problem, store) }

@@ -13,7 +13,7 @@ use std::ops::Range;
 const LONGEST_PAGE: usize = 4095;
 const WIDTH: usize = 4;
 
-pub(super) struct Weights<T> {
+pub(crate) struct Weights<T> {
     pub mixing: Mixing,
     /// For each own region: the product of the next two, its members' total weight, and its own weight.
     pub regions: Array<T>,

@@ -19,7 +19,7 @@ use crate::build::Intake;
 use crate::config::Config;
 use crate::error::Result;
 use crate::read::Tally;
-use crate::regions::records::{PointShuffle, Says, put_entry};
+use crate::regions::records::{PointShuffle, Says};
 use crate::shuffle::{Delivery, Records};
 use crate::store::{Placement, Relation, SegmentWriter, Store, Table, TableWriter};
 use crate::worker::Worker;
@@ -181,11 +181,13 @@ impl<'a> Update<'a> {
     fn compare<'r>(&mut self, key: &[u8], family: usize, mut before: Vec<&'r [u8]>, mut after: Vec<&'r [u8]>) {
         for regions in [&mut before, &mut after] {
             regions.sort();
-            regions.dedup();
+            if !(self.families.body_counts && family == self.families.body) {
+                regions.dedup();
+            }
         }
         if before != after && !self.is_over() {
             let mut entries = Vec::new();
-            after.into_iter().for_each(|region| put_entry(&mut entries, region, 1.0));
+            super::page::put_counted(&mut entries, &after);
             self.spend(entries.capacity() + key.len() + 128);
             self.lists.push((key.into(), family, entries));
         }

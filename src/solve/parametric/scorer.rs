@@ -1,0 +1,71 @@
+//! Scores single points against the stored parameters.
+
+use super::point_step::Parameters;
+use super::roles::Roles;
+use super::view::{Mixtures, centred};
+use crate::engine::Graph;
+use crate::error::{Error, Result};
+use crate::model::Real;
+use crate::model::mixing::Membership;
+use crate::results::Solution;
+use crate::solve::{Evidence, Scorer};
+use crate::store::{Relation, SegmentWriter, Store};
+use crate::worker::Worker;
+
+struct Stored {
+    roles: Roles,
+    log_prior: Vec<f64>,
+    mixtures: Vec<Mixtures>,
+}
+
+pub(super) fn store_mixtures(graph: &Graph, parameters: &Parameters, segment: &mut SegmentWriter) -> Result<()> {
+    if !graph.placement.owns(0) {
+        return Ok(());
+    }
+    let mut mixtures = parameters.mixtures.clone();
+    mixtures.iter_mut().for_each(|view| view.lanes.truncate(1));
+    segment.add(Relation::MODEL, 0, &bincode::serialize(&mixtures).map_err(Error::failure)?)
+}
+
+/// Collective.
+pub(in crate::solve) fn scorer(worker: Worker, store: &Store, solution: &Solution) -> Result<Box<dyn Scorer>> {
+    let (roles, log_prior) = solution.model()?;
+    let read = || bincode::deserialize(store.section(Relation::MODEL, 0).all()?).map_err(Error::failure);
+    Ok(Box::new(Stored { roles, log_prior, mixtures: worker.team.from_root(read)? }))
+}
+
+impl Scorer for Stored {
+    fn score(&self, point: &Evidence, visit: &mut dyn FnMut(usize, &[f64])) -> Option<Vec<f64>> {
+        let role_of = |family: usize| self.roles.families.get(family).copied().unwrap_or_default();
+        let weight_of = |&(_, weight, region): &Membership| f64::from(weight) * region.weight();
+        let free = point.memberships.iter().filter(|membership| role_of(membership.0).is_free);
+        let free_weight: f64 = free.map(weight_of).sum();
+        let mut scores: Vec<f64> = self.log_prior.iter().map(|prior| self.roles.prior * prior).collect();
+        let mut is_heard = false;
+        for (index, membership) in point.memberships.iter().enumerate() {
+            let (role, weight) = (role_of(membership.0), weight_of(membership));
+            is_heard |= role.words.is_some_and(|factor| factor > 0.0) || (role.is_free && weight > 0.0);
+            if weight == 0.0 {
+                continue;
+            }
+            let mut part: Vec<f64> = membership.2.values().iter().map(|&value| value.into()).collect();
+            let factor = role.words.unwrap_or_else(|| {
+                f64::ln_1p_all(&mut part);
+                if role.is_free { self.roles.free / free_weight } else { 0.0 }
+            });
+            part.iter_mut().for_each(|part| *part *= factor * weight);
+            scores.iter_mut().zip(&part).for_each(|(score, part)| *score += part);
+            visit(index, &part);
+        }
+        for Mixtures { family, centre, lanes } in &self.mixtures {
+            let factor = role_of(*family).vectors.unwrap_or(0.0);
+            for (_, vector) in point.vectors.iter().filter(|(own, _)| own == family && factor > 0.0) {
+                let (vector, mut shares) =
+                    (Vec::from_iter(centred(vector, centre)), vec![0.0; lanes[0].form.gaussians]);
+                lanes[0].score(&vector, factor, &mut scores, &mut shares, &mut Vec::new());
+                is_heard = true;
+            }
+        }
+        is_heard.then_some(scores)
+    }
+}
