@@ -19,6 +19,8 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "web-pages",
     "gaussian-mixture",
     "view-regions",
+    "entities",
+    "region-selection",
 ];
 const LARGEST_FILE: u64 = 16 << 20;
 

@@ -3,11 +3,13 @@
 mod load;
 mod parametric;
 mod sections;
+mod selection;
 mod vectors;
 
 pub(crate) use load::{ConfigChoice, built_in_names};
 pub(crate) use parametric::*;
 pub(crate) use sections::*;
+pub(crate) use selection::*;
 pub(crate) use vectors::*;
 
 use crate::error::{Error, Result};
@@ -25,6 +27,7 @@ pub(crate) struct Config {
     pub regions: Regions,
     pub words: Words,
     pub parametric: Parametric,
+    pub selection: Selection,
     pub validation: Validation,
     pub decision: Decision,
     pub families: BTreeMap<String, FamilySettings>,
@@ -40,6 +43,7 @@ pub(crate) enum Method {
     NaiveBayes,
     GaussianMixture,
     ViewRegions,
+    Selection,
 }
 
 impl Config {
@@ -105,6 +109,7 @@ impl Config {
         if self.crawl.template_pages == 1 {
             return Err("must be 0, or 2 or more".to_owned());
         }
+        self.selection.check_values()?;
         self.vectors.check_values()?;
         decision.shares.values().try_for_each(|&share| above_zero(share))?;
         decision.thresholds.values().try_for_each(|&threshold| between(threshold, -1e6, 1e6))?;

@@ -6,6 +6,7 @@
 mod checkpoint;
 mod parametric;
 mod propagation;
+mod selection;
 
 pub(crate) use checkpoint::Checkpoints;
 
@@ -61,6 +62,7 @@ pub(crate) fn scorer(worker: Worker, store: &Store, solution: &Solution) -> Resu
         Method::NaiveBayes | Method::GaussianMixture | Method::ViewRegions => {
             parametric::scorer(worker, store, solution)
         }
+        Method::Selection => Ok(Box::new(selection::SelectedRegions)),
     }
 }
 
@@ -75,6 +77,7 @@ pub(crate) fn solve(worker: Worker, store: &mut Store, config: &Config, strictne
     let Fitted { beliefs, mut fit, mut segment, region_values, model, prefers_centring } = match config.method {
         Method::Propagation => propagation::fit(problem, store)?,
         Method::NaiveBayes | Method::GaussianMixture | Method::ViewRegions => parametric::fit(problem, store)?,
+        Method::Selection => selection::fit(problem, store)?,
     };
     worker.progress.say("deciding labels");
     let evidence = beliefs.evidence()?;

@@ -3,5 +3,6 @@
 mod harness;
 
 mod parametric;
+mod selection;
 mod solver;
 mod wget;
