@@ -36,6 +36,7 @@ pub(crate) fn build(
 ) -> Result<Tally> {
     let Intake { mut outline, mut points, captures, vectors, expire_before, mut tally } = intake;
     worker.memory.trim();
+    config.vectors.check_together()?;
     let crawl_families = crawl::Families::of(&mut outline, config)?;
     let row_regions = RowRegions::new(config, &outline.families);
     let bytes = points.bytes() * row_regions.growth()

@@ -87,6 +87,14 @@ pub(super) enum Command {
         #[command(flatten)]
         resources: Resources,
     },
+    /// List the nearest neighbours of a store's vectors, the nearest first
+    #[command(after_help = example!("neighbours --store embeddings.store -n 5 doc17 doc42"))]
+    Neighbours {
+        #[command(flatten)]
+        job: job::Neighbours,
+        #[command(flatten)]
+        resources: Resources,
+    },
     /// Compare results with the true labels
     #[command(after_help = example!("evaluate results.tsv --truth truth.tsv"))]
     Evaluate {

@@ -69,6 +69,9 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Move { store, to, nodes, resources } => {
             resources.run(Some("move"), move |worker| Store::relocate(worker, &store.store, &to, nodes)).map(drop)
         }
+        Command::Neighbours { job, resources } => {
+            resources.run(Some("neighbours"), move |worker| job::neighbours(worker, &job)).map(drop)
+        }
         Command::Generate(options) => crate::generate::generate(&options),
         Command::Configs { name: Some(name) } => print(&ConfigChoice::read_file(&name)?.1),
         Command::Configs { name: None } => {

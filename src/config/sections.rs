@@ -117,6 +117,9 @@ pub(crate) struct Validation {
 pub(crate) struct Decision {
     pub rule: RuleChoice,
     pub least_labels_to_switch: u64,
+    /// Whether, with fewer labels than that, the rule with the fewest held-back errors is taken.
+    #[serde(skip)]
+    pub switches_on_few_labels: bool,
     pub shares: BTreeMap<String, f64>,
     pub thresholds: BTreeMap<String, f64>,
 }

@@ -1,6 +1,8 @@
 //! The `[vectors]` section. `configs/default.toml` explains each key.
 
-use super::{AutoOr, above_zero, between};
+use super::{AutoOr, Config, Method, RegionModel, above_zero, between};
+use crate::error::{Error, Result};
+use crate::store::{Family, FamilySource};
 use serde::{Deserialize, Serialize};
 
 const MOST_NEIGHBOURS: f64 = 100_000.0;
@@ -14,6 +16,7 @@ pub(crate) struct VectorSettings {
     pub usual_neighbours: usize,
     pub candidates: Vec<usize>,
     pub most_memberships: u64,
+    pub least_labels: u64,
     pub radius: AutoOr<f64>,
     pub most_in_radius: usize,
     pub exact_up_to: u64,
@@ -35,7 +38,42 @@ pub(crate) enum Metric {
     Cosine,
 }
 
+impl Config {
+    /// This config as it applies to these families. Neighbour regions depend so much on their size and on the
+    /// decision rule that even a few held-back labels choose better than none.
+    pub fn suited_to(&self, families: &[Family]) -> Self {
+        let used = || families.iter().filter(|family| family.regions > 0 && self.family(family).weight > 0.0);
+        let mut config = self.clone();
+        if self.method == Method::Propagation
+            && used().any(|family| family.source == FamilySource::Vectors)
+            && used().all(|family| self.model_of(family) == RegionModel::Free)
+        {
+            config.validation.least_labels = self.validation.least_labels.min(self.vectors.least_labels);
+            config.decision.switches_on_few_labels = true;
+        }
+        config
+    }
+}
+
 impl VectorSettings {
+    /// Whether the size of the regions is left to validation.
+    pub fn is_size_open(&self) -> bool {
+        self.regions != VectorRegions::None && self.neighbours.value().is_none() && self.radius.value().is_none()
+    }
+
+    /// Refuses a key that would otherwise be ignored.
+    pub fn check_together(&self) -> Result<()> {
+        match (self.regions, self.radius.value(), self.neighbours.value()) {
+            (VectorRegions::Nearest, Some(_), _) => {
+                Err(Error::input("vectors.radius needs vectors.regions = \"radius\""))
+            }
+            (VectorRegions::Radius, Some(_), Some(_)) => Err(Error::input(
+                "vectors.radius and vectors.neighbours exclude each other; vectors.most_in_radius limits a region's size",
+            )),
+            _ => Ok(()),
+        }
+    }
+
     /// The number of neighbours when nothing says better. A handful of points get fewer.
     pub fn usual_for(&self, vectors: u64) -> usize {
         self.usual_neighbours.min((vectors as usize / 4).max(1))

@@ -78,9 +78,10 @@ impl Decider {
             }
         };
         let (mut choice, mut lanes) = (choice, rules(choice));
+        let has_few_labels = given.points < decision.least_labels_to_switch;
         if decision.rule == RuleChoice::Auto
             && choice == RuleChoice::Centred
-            && given.points >= decision.least_labels_to_switch
+            && (!has_few_labels || decision.switches_on_few_labels)
         {
             let (first, mut best) = (outcomes(&lanes, evidence), 0.0);
             for other in [RuleChoice::Largest, RuleChoice::Shares].into_iter().filter(|_| !first.is_empty()) {
@@ -89,7 +90,7 @@ impl Decider {
                 let changes: Vec<f64> = pairs.map(|(new, &old)| f64::from(new) - f64::from(old)).collect();
                 let (gain, changed) =
                     (changes.iter().sum::<f64>(), changes.iter().map(|change| change.abs()).sum::<f64>());
-                if gain > best && gain >= CLEAR_WIN * changed.sqrt() {
+                if gain > best && (has_few_labels || gain >= CLEAR_WIN * changed.sqrt()) {
                     (choice, lanes, best) = (other, rules, gain);
                 }
             }

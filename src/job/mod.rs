@@ -1,10 +1,13 @@
 //! Each command's work, as every worker runs it. Knows nothing of the command line beyond its groups of options.
 
 mod info;
+mod neighbours;
 mod resources;
 mod settings;
+mod sizing;
 
 pub(crate) use info::info;
+pub(crate) use neighbours::{Neighbours, neighbours};
 pub(crate) use resources::Resources;
 pub(crate) use settings::{ConfigOptions, Settings};
 
@@ -90,7 +93,9 @@ fn build_from(worker: Worker, store: &mut Store, inputs: &Inputs, settings: &Set
     }
     let intake = Intake::read(worker, inputs, &settings.config, Outline::default())?;
     settings.config.check_families(&intake.outline.families)?;
-    let tally = build::build(worker, store, intake, &settings.config, store.is_durable())?;
+    let has_vectors = intake.outline.families.iter().any(|family| family.dimension > 0);
+    let keep_sources = store.is_durable() || (has_vectors && sizing::may_choose(&settings.config));
+    let tally = build::build(worker, store, intake, &settings.config, keep_sources)?;
     if store.outline.points == 0 {
         let said = Summary::new(&store.outline, tally, None).to_string();
         return Err(Error::input(format_args!("the inputs hold no point\n{}", said.trim_end())));
@@ -132,12 +137,15 @@ fn solve_and_write(
     output: &OutputOptions,
     tally: Tally,
 ) -> Result<Summary> {
+    let trials = sizing::choose_neighbours(worker, &mut store, &settings.config)?;
     let solution = solve::solve(worker, &mut store, &settings.config, Strictness::Refuse)?;
     let mut table = ResultTable::create(worker, &solution, output)?;
     table.write(&store)?;
     store.commit(worker)?;
     table.finish()?;
-    Ok(Summary::new(&store.outline, tally, Some(solution)))
+    let mut summary = Summary::new(&store.outline, tally, Some(solution));
+    summary.extra.extend((!trials.is_empty()).then(|| ("neighbours_tried".to_owned(), serde_json::json!(trials))));
+    Ok(summary)
 }
 
 pub(crate) fn export(worker: Worker, folder: &Path, output: &OutputOptions) -> Result<Summary> {

@@ -6,6 +6,7 @@ use crate::engine::UNREACHED;
 use crate::error::Result;
 use crate::store::adjacency::{Adjacency, Rows, RowsDraft};
 use crate::store::points::PointsWriter;
+use crate::store::vectors::Vectors;
 use crate::store::{Relation, Role, STRIPE, SegmentWriter, Store};
 use crate::worker::Worker;
 
@@ -49,7 +50,9 @@ fn fold_graph(view: View, shard: usize, segment: &mut SegmentWriter) -> Result<(
     let count = crate::store::points::Points::open(view.store, shard).len();
     let old: Vec<Rows> = adjacency.iter().map(|family| family.rows(0..count)).collect::<Result<_>>()?;
     let (mut points, mut drafts) = (PointsWriter::default(), Vec::from_iter(old.iter().map(|_| RowsDraft::default())));
+    let mut new_rows = vec![None; count];
     view.walk(shard, |point| {
+        point.row.into_iter().for_each(|row| new_rows[row] = Some(points.len() as u32));
         points.push(point.hash, point.key, point.id.as_bytes());
         match (point.links, point.row) {
             (Some(links), _) => {
@@ -67,6 +70,7 @@ fn fold_graph(view: View, shard: usize, segment: &mut SegmentWriter) -> Result<(
         Ok(())
     })?;
     points.finish(shard, segment)?;
+    (0..drafts.len()).try_for_each(|family| Vectors::copy(view.store, family, shard, &new_rows, segment))?;
     drafts.iter().enumerate().try_for_each(|(family, draft)| draft.write(family, shard, segment))
 }
 

@@ -3,6 +3,7 @@
 use super::Solution;
 use crate::decide::Status;
 use crate::read::Tally;
+use crate::regions::vectors::{Description, Searched};
 use crate::store::Outline;
 use crate::write::printable;
 use serde_json::{Map, Value, json};
@@ -47,6 +48,11 @@ impl Summary {
             .map(String::as_str)
     }
 
+    fn vector_regions(&self) -> Vec<Description<'_>> {
+        let searched = Searched::all(&self.outline).unwrap_or_default();
+        searched.iter().map(|(family, searched)| searched.describe(&self.outline.families[*family])).collect()
+    }
+
     /// The JSON object that `--summary` writes.
     pub fn to_json(&self) -> String {
         let Self { outline, tally, .. } = self;
@@ -56,6 +62,7 @@ impl Summary {
             "regions": outline.regions(),
             "memberships": outline.memberships(),
             "families": Vec::from_iter(outline.families.iter().map(family)),
+            "vectors": self.vector_regions(),
             "pages_read": tally.pages,
             "rows_read": tally.rows,
             "skipped": tally.skipped,
@@ -126,6 +133,9 @@ impl Display for Summary {
         }
         let sizes = [(outline.points, "point"), (outline.regions(), "region"), (outline.memberships(), "membership")];
         writeln!(out, "graph      {}", sizes.map(|(count, noun)| counted(count, noun)).join(", "))?;
+        for regions in self.vector_regions() {
+            writeln!(out, "neighbours {}", printable(&regions.to_string()))?;
+        }
         self.lines.iter().try_for_each(|line| writeln!(out, "{line}"))?;
         self.solution.iter().try_for_each(|solution| describe(solution, out))?;
         if self.seconds > 0.0 {

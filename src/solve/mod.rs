@@ -69,6 +69,7 @@ pub(crate) fn scorer(worker: Worker, store: &Store, solution: &Solution) -> Resu
 /// Replaces the store's solution. A checkpoint of the same problem in the store is resumed. Collective.
 pub(crate) fn solve(worker: Worker, store: &mut Store, config: &Config, strictness: Strictness) -> Result<Solution> {
     config.check_families(&store.outline.families)?;
+    let config = &config.suited_to(&store.outline.families);
     Solution::clear(store);
     let graph = &Graph::open(worker, store);
     let mut given = Given::load(graph, store, strictness)?;

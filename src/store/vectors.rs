@@ -1,6 +1,6 @@
 //! One family's vectors in one shard, side by side in the order of the shard's points.
 
-use super::{Relation, Section, Store};
+use super::{Relation, Section, SegmentWriter, Store};
 use crate::error::Result;
 use std::ops::Range;
 
@@ -53,6 +53,24 @@ impl Vectors {
     pub fn get(&self, point: usize) -> Result<Option<&[f32]>> {
         let row = self.points.all::<u32>()?.binary_search(&(point as u32)).ok();
         row.map(|row| Ok(self.read(row..row + 1)?.values)).transpose()
+    }
+
+    /// Writes a shard's vectors again for points that have moved to the places in `moved`, or gone.
+    pub fn copy(
+        store: &Store,
+        family: usize,
+        shard: usize,
+        moved: &[Option<u32>],
+        segment: &mut SegmentWriter,
+    ) -> Result<()> {
+        let mut points = Vec::new();
+        for chunk in Self::open(store, family, shard).chunks() {
+            for (point, vector) in chunk?.iter().filter_map(|(point, vector)| Some((moved[point]?, vector))) {
+                segment.add(Relation::VECTOR_VALUES.of(family), shard, vector)?;
+                points.push(point);
+            }
+        }
+        segment.add(Relation::VECTOR_POINTS.of(family), shard, &points)
     }
 
     fn read(&self, rows: Range<usize>) -> Result<VectorRows<'_>> {

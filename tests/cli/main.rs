@@ -6,3 +6,4 @@ mod parametric;
 mod selection;
 mod solver;
 mod wget;
+mod vectors;

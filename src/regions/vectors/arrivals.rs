@@ -1,6 +1,6 @@
 //! Vectors on their way to their shards, from the inputs and from an earlier store.
 
-use super::plan::{Choice, Searched};
+use super::searched::{Choice, Searched};
 use crate::config::{VectorRegions, VectorSettings};
 use crate::error::Result;
 use crate::read::pages::normalise;
@@ -84,8 +84,8 @@ impl<'a> Arrivals<'a> {
 
     /// Prepares for [`Self::add_stored`]. Stored lists are of no use once the keys in them change.
     pub fn inherit(&mut self, old: &Outline, new: &Outline) -> Result<()> {
-        for family in families(old).filter(|_| old.normalised == new.normalised) {
-            self.searched.extend(Searched::of(old, family)?.map(|searched| (family, searched)));
+        if old.normalised == new.normalised {
+            self.searched.extend(Searched::all(old)?);
         }
         Ok(())
     }

@@ -1,8 +1,9 @@
 //! Carries out a plan: finds each vector's neighbours, stores them, and turns them into memberships.
 
 use super::index::Index;
-use super::plan::{Plan, Searched, Work};
+use super::plan::{Plan, Work};
 use super::search::{Extent, Nearest};
+use super::searched::{Searched, within};
 use super::set::{Batch, Rows, Set};
 use crate::config::{VectorRegions, VectorSettings};
 use crate::error::Result;
@@ -32,7 +33,8 @@ impl Searches {
         for (family, set, mut plan) in self.0 {
             worker.memory.trim();
             let indexes = Indexes::load(worker, &set, &mut plan)?;
-            let mut writer = Regions { family, extent: plan.region(settings), points, entry: Vec::new(), full: 0 };
+            plan.searched.region = plan.region(settings);
+            let mut writer = Regions { family, extent: plan.searched.region, points, entry: Vec::new(), full: 0 };
             let (mut table, mut left) = (TableWriter::new(Relation::NEIGHBOURS.of(family)), set.batches.as_slice());
             while !left.is_empty() {
                 worker
@@ -137,7 +139,6 @@ impl Indexes {
     }
 }
 
-/// A list is [`Entries`] of keys and distances, the nearest first.
 fn encoded<'a, 'k>(ranked: impl Iterator<Item = (&'k [u8], f32)>, extent: Extent, list: &'a mut Vec<u8>) -> &'a [u8] {
     list.clear();
     ranked.take(extent.count).for_each(|(key, distance)| put_entry(list, key, distance));
@@ -172,12 +173,12 @@ impl Regions<'_, '_> {
     fn write(&mut self, centre: &[u8], list: &[u8]) -> Result<()> {
         self.entry.clear();
         put_entry(&mut self.entry, centre, 1.0);
-        let (Extent { count, reach }, mut neighbours) = (self.extent, 0);
-        for (key, _) in Entries(list).take(count).take_while(|&(_, distance)| distance <= reach) {
+        let mut neighbours = 0;
+        for (key, _) in within(list, self.extent) {
             self.points.push(key, Says::Derived, self.family, &self.entry)?;
             neighbours += 1;
         }
-        self.full += u64::from(neighbours == count);
+        self.full += u64::from(neighbours == self.extent.count);
         if neighbours == 0 { Ok(()) } else { self.points.push(centre, Says::Derived, self.family, &self.entry) }
     }
 }

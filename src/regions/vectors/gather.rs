@@ -3,7 +3,8 @@
 use super::arrivals::{Arrival, Arrivals, Kind, families, sorted};
 use super::derive::Searches;
 use super::metric::Unfit;
-use super::plan::{Changes, Choice, MOST_GONE, Plan, Searched};
+use super::plan::{Changes, MOST_GONE, Plan};
+use super::searched::{Choice, Searched};
 use super::set::{Row, Rows, Set};
 use crate::config::{Metric, VectorRegions, VectorSettings};
 use crate::error::{Error, Result};

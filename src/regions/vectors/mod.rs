@@ -10,9 +10,11 @@ mod index;
 mod metric;
 mod plan;
 mod search;
+mod searched;
 mod set;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use arrivals::Arrivals;
 pub(crate) use gather::gather;
+pub(crate) use searched::{Choice, Description, Searched};

@@ -2,66 +2,19 @@
 
 use super::index::Index;
 use super::search::Extent;
+use super::searched::{Choice, Searched};
 use super::set::{Row, Set};
-use crate::config::{Metric, VectorRegions, VectorSettings};
+use crate::config::{VectorRegions, VectorSettings};
 use crate::error::{Error, Result};
 use crate::regions::records::Entries;
-use crate::store::Outline;
 use crate::store::codec::hash;
 use crate::worker::Worker;
 use hashbrown::HashSet;
-use serde::{Deserialize, Serialize};
 
 /// With more removed or replaced vectors than this, all are searched for again.
 pub(super) const MOST_GONE: usize = 50_000;
 /// An approximate search for all n vectors costs about as much as an exact one for this many times √n of them.
 const EXACT_QUERIES_PER_ROOT: f64 = 16.0;
-const CHOICE_NOTE: &str = "neighbours";
-
-/// The search that a family's stored lists answer.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Searched {
-    pub metric: Metric,
-    pub extent: Extent,
-    /// 1 for an exact search.
-    pub recall: f64,
-    /// For an automatic radius: numbers of neighbours, each with the median distance to the last of them.
-    pub radii: Vec<(usize, f32)>,
-    pub vectors: u64,
-}
-
-impl Searched {
-    pub fn note_name(family: usize) -> String {
-        format!("search {family}")
-    }
-
-    pub fn of(outline: &Outline, family: usize) -> Result<Option<Self>> {
-        outline.note(&Self::note_name(family))
-    }
-
-    pub fn radius_for(&self, neighbours: usize) -> Option<f32> {
-        self.radii.iter().find(|(count, _)| *count == neighbours).map(|&(_, reach)| reach)
-    }
-}
-
-/// The number of neighbours that validation last chose, which later derivations keep.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Choice(pub Option<usize>);
-
-impl Choice {
-    pub fn of(outline: &Outline) -> Result<Self> {
-        Ok(Self(outline.note(CHOICE_NOTE)?.flatten()))
-    }
-
-    pub fn keep_in(self, outline: &mut Outline) -> Result<()> {
-        outline.set_note(CHOICE_NOTE, &self.0)
-    }
-
-    /// The number of neighbours in a family of this many vectors.
-    pub fn neighbours(self, settings: &VectorSettings, vectors: u64) -> usize {
-        settings.neighbours.value().or(self.0).unwrap_or(settings.usual_for(vectors))
-    }
-}
 
 /// How a family differs from the stored one, as far as this worker has seen.
 #[derive(Default)]
@@ -98,7 +51,7 @@ pub(super) struct Plan {
     pub work: Work,
     /// What the lists will answer. The search fills in an automatic radius.
     pub searched: Searched,
-    pub neighbours: usize,
+    neighbours: usize,
 }
 
 impl Plan {
@@ -167,7 +120,7 @@ fn wanted(settings: &VectorSettings, neighbours: usize, vectors: u64) -> Searche
         _ => (Extent::of(counts[counts.len() - 1]), Vec::new()),
     };
     let recall = if vectors <= settings.exact_up_to { 1.0 } else { settings.recall };
-    Searched { metric: settings.metric, extent, recall, radii, vectors }
+    Searched { metric: settings.metric, extent, region: extent, recall, radii, vectors }
 }
 
 /// What is left to do when the stored lists answer the right search. Collective.

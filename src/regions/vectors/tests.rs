@@ -1,4 +1,4 @@
-use super::plan::Choice;
+use super::Choice;
 use crate::build::{Inputs, Intake, NamedPath, build};
 use crate::config::{Config, ConfigChoice};
 use crate::error::Result;
@@ -7,7 +7,7 @@ use crate::store::adjacency::Adjacency;
 use crate::store::codec::{Take, hash, text};
 use crate::store::points::Points;
 use crate::store::vectors::Vectors;
-use crate::store::{Outline, Relation, Store};
+use crate::store::{Outline, Relation, Role, Store, TableWriter};
 use crate::worker::{Worker, on_workers};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
@@ -93,6 +93,22 @@ fn vectors_follow_their_points_and_can_be_replaced_or_removed() {
             Ok(())
         });
     }
+}
+
+#[test]
+fn vectors_stay_with_their_points_when_patches_are_folded() {
+    on_workers(1, |worker| {
+        let (mut all, mut patches) = (cloud(7, 0..100, 3, 100), TableWriter::new(Relation::POINT_PATCHES));
+        let mut store = built(worker, &config("regions = 'none'"), (&[&table(&all)], &[]), None)?;
+        let (mut segment, removed) = (store.writer(worker, Role::Graph)?, hash(b"p5"));
+        patches.push(removed, b"p5", Some(&[]));
+        patches.finish(store.placement(worker).shard_of(removed), &mut segment)?;
+        store.push(worker, Role::Graph, segment)?;
+        crate::patch::fold(worker, &mut store, None)?;
+        all.remove("p5");
+        assert_eq!(stored_vectors(worker, &store)?, all);
+        Ok(())
+    });
 }
 
 #[test]
