@@ -5,5 +5,5 @@ mod harness;
 mod parametric;
 mod selection;
 mod solver;
-mod wget;
 mod vectors;
+mod wget;
