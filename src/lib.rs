@@ -25,6 +25,7 @@ mod cli;
 mod cluster;
 mod config;
 mod decide;
+mod duplicates;
 mod engine;
 mod error;
 mod evaluate;

@@ -4,12 +4,14 @@ mod load;
 mod parametric;
 mod sections;
 mod selection;
+mod trust;
 mod vectors;
 
 pub(crate) use load::{ConfigChoice, built_in_names};
 pub(crate) use parametric::*;
 pub(crate) use sections::*;
 pub(crate) use selection::*;
+pub(crate) use trust::*;
 pub(crate) use vectors::*;
 
 use crate::error::{Error, Result};
@@ -28,6 +30,7 @@ pub(crate) struct Config {
     pub words: Words,
     pub parametric: Parametric,
     pub selection: Selection,
+    pub duplicates: DuplicateSettings,
     pub validation: Validation,
     pub decision: Decision,
     pub families: BTreeMap<String, FamilySettings>,
@@ -103,6 +106,7 @@ impl Config {
         if words.sweeps.first().is_none_or(|&first| first == 0) || !words.sweeps.is_sorted_by(|a, b| a < b) {
             return Err("must be rising numbers from 1 up".to_owned());
         }
+        self.duplicates.check_values()?;
         if validation.folds == 1 || validation.folds > 20 {
             return Err("must be 0, or from 2 to 20".to_owned());
         }

@@ -157,8 +157,13 @@ impl Regions {
 impl Words {
     /// The weight of a word that stands on `pages` of `all_pages`.
     pub fn weight_of(&self, pages: f64, all_pages: u64) -> f64 {
+        self.weight_by_votes(pages, pages, all_pages as f64)
+    }
+
+    /// The same, where near duplicates leave those pages only `votes` of `all_votes`.
+    pub fn weight_by_votes(&self, pages: f64, votes: f64, all_votes: f64) -> f64 {
         let is_kept = pages >= f64::from(self.least_pages.max(1));
-        if is_kept { ((all_pages as f64 + 1.0) / pages).ln().max(0.0).powf(self.rarity_power) } else { 0.0 }
+        if is_kept { ((all_votes + 1.0) / votes).ln().max(0.0).powf(self.rarity_power) } else { 0.0 }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The store's labels, matched to this worker's points.
 
 use super::stored::{RegionLabel, StoredLabel, region_labels};
+use crate::duplicates::Duplicates;
 use crate::engine::{Graph, Shard};
 use crate::error::{Error, Result};
 use crate::memory::{Array, Spool};
@@ -85,6 +86,8 @@ pub(crate) struct Given {
     pub points: u64,
     pub held_back: u64,
     pub warnings: Vec<String>,
+    /// None, until [`Self::group_duplicates`] looks for them.
+    pub duplicates: Duplicates,
     pub(super) rows: Array<Row>,
     pub(super) shards: Vec<Range<usize>>,
 }
@@ -129,8 +132,17 @@ impl Given {
                 "no point has the labelled id {named}; a store keeps such a label until its point arrives"
             ));
         }
-        let mut given =
-            Self { classes, lanes: 1, counts: Vec::new(), points: totals[0], held_back: 0, warnings, rows, shards };
+        let mut given = Self {
+            classes,
+            lanes: 1,
+            counts: Vec::new(),
+            points: totals[0],
+            held_back: 0,
+            warnings,
+            duplicates: Duplicates::default(),
+            rows,
+            shards,
+        };
         given.count(graph)?;
         match (given.fault(), strictness) {
             (Some(fault), Strictness::Refuse) => {

@@ -18,6 +18,8 @@ pub(crate) struct Solution {
     /// In the order of their names.
     pub classes: Vec<String>,
     pub census: Census,
+    /// How many points had a near duplicate in the last full solve.
+    pub duplicates: u64,
     pub decider: Decider,
     pub validation: Option<Validation>,
     pub disputes: Vec<Dispute>,

@@ -91,6 +91,7 @@ fn solution_json(solution: &Solution) -> Value {
         "given": census.with_status(Status::Given),
         "ties": census.with_status(Status::Tie),
         "unreached": census.with_status(Status::Unreached),
+        "near_duplicates": solution.duplicates,
         "iterations": fit.iterations,
         "converged": fit.converged,
         "residual": fit.residual,
@@ -159,6 +160,9 @@ fn describe(solution: &Solution, out: &mut fmt::Formatter<'_>) -> fmt::Result {
     let statuses: Vec<_> =
         statuses.map(|status| format!("{} {}", grouped(census.with_status(status)), status.name())).collect();
     writeln!(out, "status     {}", statuses.join(", "))?;
+    if solution.duplicates > 0 {
+        writeln!(out, "copies     {} have a near duplicate", counted(solution.duplicates, "point"))?;
+    }
     let sweeps = counted(fit.iterations, "sweep");
     match (fit.converged, fit.is_scheduled) {
         (false, _) => write!(out, "solver     stopped at {sweeps}, not converged")?,

@@ -73,6 +73,7 @@ pub(crate) fn solve(worker: Worker, store: &mut Store, config: &Config, strictne
     Solution::clear(store);
     let graph = &Graph::open(worker, store);
     let mut given = Given::load(graph, store, strictness)?;
+    given.group_duplicates(graph, store, config)?;
     given.hold_back(graph, &config.validation)?;
     let problem = Problem { graph, config, given: &given };
     let Fitted { beliefs, mut fit, mut segment, region_values, model, prefers_centring } = match config.method {
@@ -84,6 +85,7 @@ pub(crate) fn solve(worker: Worker, store: &mut Store, config: &Config, strictne
     let evidence = beliefs.evidence()?;
     let decider = Decider::choose(config, &given, &evidence, prefers_centring)?;
     let census = beliefs.write(&decider, &mut segment)?;
+    given.duplicates.write(graph, &mut segment)?;
     store.clear(Role::Checkpoint);
     store.outline.remove_note(checkpoint::NOTE);
     store.push(worker, Role::Solution, segment)?;
@@ -94,6 +96,7 @@ pub(crate) fn solve(worker: Worker, store: &mut Store, config: &Config, strictne
         validation: decider.validate(&evidence),
         disputes: decider.disputes(&given.classes, &evidence),
         census,
+        duplicates: given.duplicates.points,
         decider,
         fit,
         region_values,

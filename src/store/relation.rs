@@ -57,8 +57,10 @@ impl Relation {
 
     /// The regions' state in the lanes that hold labels back, for a warm start.
     pub const LANE_STATES: Self = Self::new(Role::Solution, 26);
+    /// The hash and the group of each point that has near duplicates.
+    pub const DUPLICATES: Self = Self::new(Role::Solution, 31);
     /// What a solution holds beside the rows of its points and regions. Updates leave it as it is.
-    pub const UNPATCHED: [Self; 2] = [Self::MODEL, Self::LANE_STATES];
+    pub const UNPATCHED: [Self; 3] = [Self::MODEL, Self::DUPLICATES, Self::LANE_STATES];
 
     pub const CHECKPOINT: Self = Self::new(Role::Checkpoint, 40);
 

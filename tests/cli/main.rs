@@ -1,5 +1,6 @@
 //! Drives the real program in scratch folders.
 
+mod duplicates;
 mod harness;
 
 mod parametric;

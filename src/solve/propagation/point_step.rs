@@ -52,9 +52,10 @@ impl<T: Real> PointStep<'_, T> {
         batch.silent = labels.peek().is_none();
         for label in labels {
             let (point, distribution) = (label.point() - first, label.distribution(shape.classes));
+            let vote = f64::from(self.given.duplicates.vote(rows.start + point));
             for (family, replies) in batch.families() {
                 let inverse = self.weights.word_inverses[family].as_ref().map(|all| all.row(rows.start + point)[0]);
-                let reply = |p: f64| inverse.map_or(deviation(p, shape), |inverse| T::of(p) * inverse);
+                let reply = |p: f64| inverse.map_or(deviation(p, shape), |inverse| T::of(p * vote) * inverse);
                 for lane in (0..shape.lanes).filter(|&lane| !label.is_held_back_in(lane)) {
                     let replies = &mut replies[point * shape.width..][shape.lane(lane)];
                     replies.iter_mut().zip(&distribution).for_each(|(value, &p)| *value = reply(p));
@@ -168,11 +169,15 @@ impl<T: Real> PointStep<'_, T> {
     }
 
     /// A free region gets the deviations as they are, and a word the point's share of its probabilities.
-    fn reply(&self, family: usize, rows: &Range<usize>, deviations: &mut [T]) {
+    fn reply(&mut self, family: usize, rows: &Range<usize>, deviations: &mut [T]) {
         let Some(inverses) = &self.weights.word_inverses[family] else { return };
         let uniform = T::of(1.0 / self.shape.classes as f64);
         deviations.iter_mut().for_each(|value| *value = (T::ONE + *value).larger(T::ZERO) * uniform);
-        scale_rows(deviations, inverses.read(rows.clone()), self.shape.width);
+        self.factors.clear();
+        self.factors.extend_from_slice(inverses.read(rows.clone()));
+        let votes = self.given.duplicates.votes(rows.clone()).unwrap_or_default();
+        self.factors.iter_mut().zip(votes).for_each(|(factor, &vote)| *factor = *factor * vote.into());
+        scale_rows(deviations, &self.factors, self.shape.width);
     }
 }
 

@@ -1,6 +1,7 @@
 //! What each region and point weighs, which stays the same through a solve.
 
 use crate::config::RegionModel;
+use crate::duplicates::{Duplicates, VOTE_STEPS};
 use crate::engine::{Graph, Sweeper, Weighting};
 use crate::error::{Error, Result};
 use crate::memory::Array;
@@ -56,7 +57,7 @@ impl<T: Real> Weights<T> {
         };
         let mut sweeper = Sweeper::new(graph, WIDTH, weights.weightings())?;
         weights.weigh_regions(problem, &mut sweeper)?;
-        let medians = weights.weigh_points(graph, &mut sweeper)?;
+        let medians = weights.weigh_points(graph, &given.duplicates, &mut sweeper)?;
         for ((rule, family), median) in weights.mixing.families.iter_mut().zip(&graph.families).zip(medians) {
             if is_words(rule) {
                 let scale = config.family(family).weight * config.words.sharpness * median.sqrt();
@@ -84,21 +85,26 @@ impl<T: Real> Weights<T> {
         self.regions.read(rows).as_chunks().0
     }
 
-    fn weigh_regions(&mut self, Problem { graph, config, .. }: Problem, sweeper: &mut Sweeper<T>) -> Result<()> {
+    fn weigh_regions(&mut self, problem: Problem, sweeper: &mut Sweeper<T>) -> Result<()> {
+        let (graph, config, duplicates) = (problem.graph, problem.config, &problem.given.duplicates);
         let mut sums = Array::streamed(graph.worker.memory, graph.own_regions(), WIDTH)?;
         sweeper.scatter(&mut sums, &mut |batch| {
-            batch.families().for_each(|(_, replies)| replies.fill(T::ONE));
+            let votes = duplicates.votes(batch.rows()).unwrap_or_default();
+            for (_, replies) in batch.families() {
+                replies.fill(T::ONE);
+                replies.chunks_exact_mut(WIDTH).zip(votes).for_each(|(reply, &vote)| reply[1] = vote.into());
+            }
             Ok(())
         })?;
-        let mut free_total = [0.0];
+        let (mut free_total, all_votes) = ([0.0], graph.all_points as f64 - duplicates.lost_votes);
         for stripe in &graph.stripes {
             let (rule, settings) = (self.mixing.families[stripe.family], config.family(&graph.families[stripe.family]));
             let rows = self.regions.write(stripe.rows.clone()).as_chunks_mut().0;
-            for (row, total) in rows.iter_mut().zip(sums.read(stripe.rows.clone()).iter().step_by(WIDTH)) {
-                let total = total.wide();
+            for (row, sum) in rows.iter_mut().zip(sums.read(stripe.rows.clone()).chunks_exact(WIDTH)) {
+                let (total, votes) = (sum[0].wide(), sum[1].wide());
                 let weight = match rule {
                     FamilyRule::Free => config.regions.weight_of(settings.weight, total),
-                    FamilyRule::Words { .. } => config.words.weight_of(total, graph.all_points),
+                    FamilyRule::Words { .. } => config.words.weight_by_votes(total, votes, all_votes),
                     FamilyRule::Unused => 0.0,
                 };
                 *row = [total * weight, total, weight].map(T::of);
@@ -116,7 +122,7 @@ impl<T: Real> Weights<T> {
     }
 
     /// Returns each family's median number of words.
-    fn weigh_points(&mut self, graph: &Graph, sweeper: &mut Sweeper<T>) -> Result<Vec<f64>> {
+    fn weigh_points(&mut self, graph: &Graph, duplicates: &Duplicates, sweeper: &mut Sweeper<T>) -> Result<Vec<f64>> {
         sweeper.publish(|stripe, messages| {
             for (message, &[.., weight]) in
                 messages.as_chunks_mut().0.iter_mut().zip(self.of_regions(stripe.rows.clone()))
@@ -137,9 +143,10 @@ impl<T: Real> Weights<T> {
                     free.iter_mut().zip(sums).for_each(|(weight, sum)| *weight += sum[0]);
                     continue;
                 };
-                for (own, sum) in inverses.write(rows.clone()).iter_mut().zip(sums) {
+                for ((own, sum), row) in inverses.write(rows.clone()).iter_mut().zip(sums).zip(rows.clone()) {
                     *own = inverse(sum[0]);
-                    lengths[family][LONGEST_PAGE.min(sum[1].wide() as usize)] += 1;
+                    lengths[family][LONGEST_PAGE.min(sum[1].wide() as usize)] +=
+                        (f64::from(duplicates.vote(row)) * VOTE_STEPS) as u64;
                 }
             }
             free.iter_mut().for_each(|weight| *weight = inverse(*weight));
@@ -149,7 +156,7 @@ impl<T: Real> Weights<T> {
     }
 }
 
-/// Over the pages that have any word.
+/// Over the pages that have any word, each counted by its vote.
 fn median(pages_by_length: &[u64]) -> f64 {
     let pages: u64 = pages_by_length.iter().skip(1).sum();
     let length_at = |rank: u64| {
