@@ -43,6 +43,7 @@ mod results;
 mod shuffle;
 mod solve;
 mod store;
+mod update;
 mod worker;
 mod write;
 

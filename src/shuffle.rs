@@ -30,6 +30,7 @@ pub(crate) struct Shuffle<'a> {
 }
 
 /// Where a run's records start in the spool, and where its buckets' offsets do.
+#[derive(Clone)]
 struct Run {
     records: u64,
     offsets: u64,
@@ -104,6 +105,13 @@ impl<'a> Shuffle<'a> {
         Ok(())
     }
 
+    /// What was pushed so far. More can follow.
+    pub fn delivery(&mut self) -> Result<Delivery<'a>> {
+        self.spill()?;
+        let spool = self.spool.as_ref().map(Spool::reader).transpose()?;
+        Ok(Delivery { worker: self.worker, spool, runs: self.runs.clone(), bytes: self.bytes })
+    }
+
     /// Ends the pushing, and frees its buffers.
     pub fn finish(mut self) -> Result<Delivery<'a>> {
         self.spill()?;
@@ -165,6 +173,10 @@ impl Delivery<'_> {
 pub(crate) struct Records(pub Vec<Block>);
 
 impl Records {
+    pub fn joined(parts: impl IntoIterator<Item = Self>) -> Self {
+        Self(parts.into_iter().flat_map(|part| part.0).collect())
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
         self.0.iter().flat_map(|block| {
             let mut rest: &[u8] = block.as_slice();

@@ -3,7 +3,8 @@
 use super::inputs::{Inputs, share_out};
 use crate::config::Config;
 use crate::error::Result;
-use crate::read::pages::{self, PageFeed, PageFile};
+use crate::patch::{View, Widths};
+use crate::read::pages::{self, Content, PageFeed, PageFile};
 use crate::read::stream::BytesRead;
 use crate::read::tables::{RowFeed, RowFile, RowKind, RowSink};
 use crate::read::{Source, Tally};
@@ -31,6 +32,8 @@ pub(crate) struct Intake<'a> {
     pub expire_before: Option<i64>,
     /// This worker's.
     pub tally: Tally,
+    /// Whether each page that is read gets a [`Says::Asked`] record.
+    asks: bool,
 }
 
 /// The key that finds the point with this id.
@@ -57,11 +60,32 @@ impl<'a> Intake<'a> {
             vectors: Arrivals::new(worker),
             expire_before: None,
             tally: Tally::default(),
+            asks: false,
         }
     }
 
     /// Reads `inputs`, which can differ between nodes, as additions to a store with this `outline`. Collective.
-    pub fn read(worker: Worker<'a>, inputs: &Inputs, config: &Config, mut outline: Outline) -> Result<Self> {
+    pub fn read(worker: Worker<'a>, inputs: &Inputs, config: &Config, outline: Outline) -> Result<Self> {
+        Self::read_all(worker, inputs, config, outline, false)
+    }
+
+    /// The same, with a record for each page, since one that the store holds already would otherwise leave no trace.
+    pub fn read_to_predict(worker: Worker<'a>, inputs: &Inputs, config: &Config, outline: Outline) -> Result<Self> {
+        Self::read_all(worker, inputs, config, outline, true)
+    }
+
+    /// About how much this worker has read.
+    pub fn bytes(&self) -> u64 {
+        self.points.bytes() + self.captures.pushed() + self.vectors.pushed()
+    }
+
+    fn read_all(
+        worker: Worker<'a>,
+        inputs: &Inputs,
+        config: &Config,
+        mut outline: Outline,
+        asks: bool,
+    ) -> Result<Self> {
         let families = inputs.tables().map(|(name, source, _)| (name.to_owned(), source)).collect();
         for (name, source) in worker.concatenate(families)? {
             outline.family(&name, source)?;
@@ -71,7 +95,7 @@ impl<'a> Intake<'a> {
             crawl::Families::add_to(&mut outline, config)?;
         }
         let reading = Reading::plan(worker, inputs, &mut outline)?;
-        let mut intake = Self::empty(worker, outline);
+        let mut intake = Self { asks, ..Self::empty(worker, outline) };
         intake.read_pages(worker, inputs, config, &reading)?;
         intake.read_rows(worker, inputs, &reading)?;
         intake.read_vectors(worker, inputs, &reading.tables, &reading.bytes_read)?;
@@ -87,6 +111,9 @@ impl<'a> Intake<'a> {
             worker.team.check()?;
             let file = (capture.order >> pages::RECORD_BITS) as usize;
             let order = capture.order + ((reading.page_places[file] - file as u64) << pages::RECORD_BITS);
+            if self.asks && matches!(capture.content, Content::Page(_) | Content::Revisit { .. }) {
+                self.points.push(capture.key.as_bytes(), Says::Asked, 0, &[])?;
+            }
             self.captures.push(capture, order, reading.pages[file].is_page(&capture.id))
         })?;
         self.tally.merge(tally);
@@ -125,6 +152,10 @@ impl<'a> Intake<'a> {
             let removed = removed.map(|keys| keys.take(&round)).transpose()?;
             let removed: HashSet<&[u8]> = removed.iter().flat_map(|keys| keys.iter()).collect();
             let Some(shard) = round.own else { continue };
+            for key in &removed {
+                let is_absent = View::new(worker, old, Widths::default()).point(key)?.is_none();
+                self.tally.skip(super::ABSENT_REMOVAL, is_absent.into());
+            }
             self.captures.add_stored(old, shard, &removed)?;
             self.vectors.add_stored((old, shard), &removed, &self.outline, &mut self.points)?;
             old.table(Relation::ROWS, shard).scan(|entry| match removed.contains(entry.key) {

@@ -23,6 +23,9 @@ use naming::Naming;
 use shard::DraftShard;
 
 const DERIVATION_NOTE: &str = "derivation";
+const SIZE_NOTE: &str = "built_size";
+/// The reason under which a removal that finds no point is counted.
+pub(crate) const ABSENT_REMOVAL: &str = "absent id to remove";
 
 /// Replaces the store's sources and graph with those of `intake`, and drops its labels and solution.
 ///
@@ -34,7 +37,7 @@ pub(crate) fn build(
     config: &Config,
     keep_sources: bool,
 ) -> Result<Tally> {
-    let Intake { mut outline, mut points, captures, vectors, expire_before, mut tally } = intake;
+    let Intake { mut outline, mut points, captures, vectors, expire_before, mut tally, .. } = intake;
     worker.memory.trim();
     config.vectors.check_together()?;
     let crawl_families = crawl::Families::of(&mut outline, config)?;
@@ -81,13 +84,14 @@ pub(crate) fn build(
         }
     }
 
-    Role::ALL.into_iter().for_each(|role| store.clear(role));
+    Role::ALL.into_iter().filter(|&role| role != Role::Ledger).for_each(|role| store.clear(role));
     if let Some(sources) = sources {
         store.push(worker, Role::Sources, sources)?;
     }
     store.push(worker, Role::Names, names)?;
     store.push(worker, Role::Graph, graph)?;
     outline.set_note(DERIVATION_NOTE, &config.derivation(&outline.families))?;
+    outline.set_note(SIZE_NOTE, &(outline.points + outline.memberships()))?;
     store.outline = outline;
     worker.memory.trim();
     let mut tally = total_tally(worker, &tally)?;
@@ -98,6 +102,12 @@ pub(crate) fn build(
 /// Whether the store's memberships are those that `config` would derive from its sources.
 pub(crate) fn is_derived_for(store: &Store, config: &Config) -> Result<bool> {
     Ok(store.outline.note(DERIVATION_NOTE)? == Some(config.derivation(&store.outline.families)))
+}
+
+/// Whether updates have doubled the graph since its shards were sized.
+pub(crate) fn has_outgrown_its_shards(store: &Store) -> Result<bool> {
+    let built: u64 = store.outline.note(SIZE_NOTE)?.unwrap_or(0);
+    Ok(store.outline.points + store.outline.memberships() > 2 * built)
 }
 
 /// All workers' tallies as one. Collective.

@@ -87,6 +87,40 @@ pub(super) enum Command {
         #[command(flatten)]
         resources: Resources,
     },
+    /// Add, replace or remove points and labels, and re-label what that reaches
+    #[command(after_help = example!("update --store crawl.store today.warc.gz --changes changes.tsv"))]
+    Update {
+        #[command(flatten)]
+        store: StoreFolder,
+        #[command(flatten)]
+        job: job::Update,
+        #[command(flatten)]
+        reporting: Reporting,
+        #[command(flatten)]
+        resources: Resources,
+    },
+    /// Update a store with each file that arrives in a folder
+    #[command(after_help = example!("watch --store crawl.store incoming --max-flips 5%"))]
+    Watch {
+        #[command(flatten)]
+        job: job::Watch,
+        #[command(flatten)]
+        resources: Resources,
+    },
+    /// Label new points, and leave the store as it is
+    #[command(after_help = example!("predict --store crawl.store new.warc.gz -o new.tsv"))]
+    Predict {
+        #[command(flatten)]
+        store: StoreFolder,
+        #[command(flatten)]
+        output: OutputOptions,
+        #[command(flatten)]
+        inputs: Inputs,
+        #[command(flatten)]
+        reporting: Reporting,
+        #[command(flatten)]
+        resources: Resources,
+    },
     /// List the nearest neighbours of a store's vectors, the nearest first
     #[command(after_help = example!("neighbours --store embeddings.store -n 5 doc17 doc42"))]
     Neighbours {

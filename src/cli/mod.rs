@@ -49,6 +49,15 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Export { store, output, reporting, resources } => {
             summarised("export", &resources, &reporting, move |worker| job::export(worker, &store.store, &output))
         }
+        Command::Update { store, job, reporting, resources } => {
+            summarised("update", &resources, &reporting, move |worker| job::update(worker, &store.store, &job))
+        }
+        Command::Watch { job, resources } => job::watch(&resources, &job, tell),
+        Command::Predict { store, output, inputs, reporting, resources } => {
+            summarised("predict", &resources, &reporting, move |worker| {
+                job::predict(worker, &store.store, &inputs, &output)
+            })
+        }
         Command::Compact { store, reporting, resources } => {
             summarised("compact", &resources, &reporting, move |worker| job::compact(worker, &store.store))
         }

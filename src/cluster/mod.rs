@@ -24,7 +24,6 @@ mod workers;
 
 pub(crate) use block::Block;
 pub(crate) use children::is_child;
-#[allow(unused_imports)]
 pub(crate) use fate::{check_interrupt, interrupt};
 pub(crate) use options::ClusterOptions;
 pub(crate) use team::Team;

@@ -5,6 +5,7 @@ mod parametric;
 mod sections;
 mod selection;
 mod trust;
+mod update;
 mod vectors;
 
 pub(crate) use load::{ConfigChoice, built_in_names};
@@ -12,6 +13,7 @@ pub(crate) use parametric::*;
 pub(crate) use sections::*;
 pub(crate) use selection::*;
 pub(crate) use trust::*;
+pub(crate) use update::UpdateSettings;
 pub(crate) use vectors::*;
 
 use crate::error::{Error, Result};
@@ -33,6 +35,7 @@ pub(crate) struct Config {
     pub duplicates: DuplicateSettings,
     pub validation: Validation,
     pub decision: Decision,
+    pub update: UpdateSettings,
     pub families: BTreeMap<String, FamilySettings>,
     pub pages: PageOptions,
     pub crawl: Crawl,
@@ -95,6 +98,7 @@ impl Config {
         at_least(solver.max_iterations as f64, 1.0)?;
         between(solver.acceleration as f64, 0.0, 20.0)?;
         at_least(solver.checkpoint_seconds, 0.0)?;
+        self.update.check_values()?;
         at_least(labels.lambda, 0.0)?;
         at_least(labels.doubt, 0.0)?;
         above_zero(regions.damping)?;

@@ -21,8 +21,8 @@ const MOST_DISPUTES: usize = 10;
 pub(crate) struct Decider {
     pub choice: RuleChoice,
     pub rule: Rule,
-    /// The median point's largest log ratio, which is the scale of the class signal.
-    pub typical_size: f64,
+    /// The median point's margin, which is the scale of the class signal.
+    pub typical_margin: f64,
     /// Without one, the confidence is the label's probability.
     calibration: Option<Calibration>,
     /// Each lane's rule. Only the solve that chose them needs them.
@@ -95,11 +95,11 @@ impl Decider {
                 }
             }
         }
-        let mut sizes: Vec<f64> = evidence.sample_in(0, classes).map(size).collect();
-        sizes.sort_unstable_by(f64::total_cmp);
-        let typical_size = sizes.get(sizes.len() / 2).copied().unwrap_or(1.0);
+        let mut margins: Vec<f64> = evidence.sample_in(0, classes).map(|row| lanes[0].pick(row).margin).collect();
+        margins.sort_unstable_by(f64::total_cmp);
+        let typical_margin = margins.get(margins.len() / 2).copied().unwrap_or(1.0);
         let calibration = (config.validation.folds > 0).then(|| calibrate(&lanes, evidence, classes));
-        Ok(Self { choice, rule: lanes[0].clone(), typical_size, calibration, lanes })
+        Ok(Self { choice, rule: lanes[0].clone(), typical_margin, calibration, lanes })
     }
 
     pub fn is_calibrated(&self) -> bool {

@@ -135,7 +135,8 @@ impl<'a> Graph<'a> {
             .try_for_each(|stripe| segment.add(relation.of(stripe.family), shard_of(stripe), &values(stripe)))
     }
 
-    /// Visits each stripe with the rows of `width` values that [`Self::write_regions`] stored for it.
+    /// Visits each stripe with the rows of `width` values that [`Self::write_regions`] stored for it. Regions that
+    /// have come since have none.
     pub fn read_regions<T: Pod>(
         &self,
         store: &Store,
@@ -146,7 +147,8 @@ impl<'a> Graph<'a> {
         for stripe in &self.stripes {
             let (shard, row) = self.placement.region_place(stripe.family, stripe.first_region);
             let section = store.section(relation.of(stripe.family), shard);
-            visit(stripe, section.read(row * width..(row + stripe.rows.len()) * width)?);
+            let stored = |row: usize| (row * width).min(section.count::<T>());
+            visit(stripe, section.read(stored(row)..stored(row + stripe.rows.len()))?);
         }
         Ok(())
     }

@@ -1,15 +1,20 @@
 //! Each command's work, as every worker runs it. Knows nothing of the command line beyond its groups of options.
 
+mod inbox;
 mod info;
 mod neighbours;
 mod resources;
 mod settings;
 mod sizing;
+mod update;
+mod watch;
 
 pub(crate) use info::info;
 pub(crate) use neighbours::{Neighbours, neighbours};
 pub(crate) use resources::Resources;
 pub(crate) use settings::{ConfigOptions, Settings};
+pub(crate) use update::{Update, predict, update};
+pub(crate) use watch::{Watch, watch};
 
 use crate::build::{self, Inputs, Intake, check_one_stdin};
 use crate::error::{Error, Result};
@@ -85,12 +90,14 @@ pub(crate) fn build(worker: Worker, folder: &Path, inputs: &Inputs, config: &Con
     Ok(Summary::new(&store.outline, tally, None))
 }
 
+fn require_input(worker: Worker, inputs: &Inputs) -> Result<()> {
+    let none =
+        || Error::input("there is no input: name a crawl, or give --memberships, --edges, --features or --vectors");
+    worker.team.any(!inputs.is_empty())?.then_some(()).ok_or_else(none)
+}
+
 fn build_from(worker: Worker, store: &mut Store, inputs: &Inputs, settings: &Settings) -> Result<Tally> {
-    if !worker.team.any(!inputs.is_empty())? {
-        return Err(Error::input(
-            "there is no input: name a crawl, or give --memberships, --edges, --features or --vectors",
-        ));
-    }
+    require_input(worker, inputs)?;
     let intake = Intake::read(worker, inputs, &settings.config, Outline::default())?;
     settings.config.check_families(&intake.outline.families)?;
     let has_vectors = intake.outline.families.iter().any(|family| family.dimension > 0);
@@ -163,7 +170,7 @@ pub(crate) fn compact(worker: Worker, folder: &Path) -> Result<Summary> {
     let mut store = Store::open(worker, folder, Access::Write)?;
     let solution = Solution::of(&store)?;
     patch::fold(worker, &mut store, solution.as_ref().map(Solution::widths))?;
-    [Role::Sources, Role::Names, Role::Labels].into_iter().try_for_each(|role| store.merge_layers(worker, role, 0))?;
+    [Role::Sources, Role::Names, Role::Ledger].into_iter().try_for_each(|role| store.merge_layers(worker, role, 0))?;
     store.commit(worker)?;
     Ok(Summary::new(&store.outline, Tally::default(), None))
 }

@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::memory::{Array, Spool};
 use crate::store::codec::{Take, hash};
 use crate::store::{FamilySource, Relation, Store};
+use crate::worker::Worker;
 use bytemuck::{Pod, Zeroable};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -24,6 +25,12 @@ pub(super) struct Row {
     /// The lane that holds the label back, or 0.
     pub lane: u8,
     pub from_region: u8,
+}
+
+impl Row {
+    pub fn of_region(point: u32, class: u16) -> Self {
+        Self { point, probability: 1.0, class, lane: 0, from_region: 1 }
+    }
 }
 
 /// One point's label.
@@ -97,8 +104,8 @@ impl Given {
     pub fn load(graph: &Graph, store: &Store, strictness: Strictness) -> Result<Self> {
         let worker = graph.worker;
         let region_labels = region_labels(&store.outline)?;
-        let classes = find_classes(graph, store, &region_labels)?;
-        let (regions, mut warnings) = find_regions(graph, store, &region_labels, &classes)?;
+        let classes = find_classes(worker, store, &region_labels)?;
+        let (regions, mut warnings) = find_regions(worker, store, &region_labels, &classes)?;
         let (mut spool, mut spooled) = (Spool::new(worker.memory)?, Vec::new());
         let (mut absent, mut totals) = (Vec::new(), [0; 2]);
         for shard in &graph.shards {
@@ -126,12 +133,7 @@ impl Given {
         worker.team.sum_counts(&mut totals)?;
         let mut absent = worker.concatenate(absent)?;
         absent.sort();
-        if totals[1] > 0 {
-            let named = listing(absent.into_iter().map(|(_, id)| id), totals[1] as usize);
-            warnings.push(format!(
-                "no point has the labelled id {named}; a store keeps such a label until its point arrives"
-            ));
-        }
+        warnings.extend(absent_warning(absent.into_iter().map(|(_, id)| id), totals[1] as usize));
         let mut given = Self {
             classes,
             lanes: 1,
@@ -201,19 +203,27 @@ impl Given {
     }
 }
 
+/// Names the first of `count` labelled ids that no point has.
+pub(crate) fn absent_warning(ids: impl Iterator<Item = String>, count: usize) -> Option<String> {
+    let named = listing(ids, count);
+    (count > 0)
+        .then(|| format!("no point has the labelled id {named}; a store keeps such a label until its point arrives"))
+}
+
 fn listing(names: impl Iterator<Item = String>, count: usize) -> String {
     let named: Vec<String> = names.take(MOST_NAMED).map(|name| format!("`{name}`")).collect();
     let more = if count > named.len() { format!(" or {} more", count - named.len()) } else { String::new() };
     named.join(", ") + &more
 }
 
-fn find_classes(graph: &Graph, store: &Store, region_labels: &[RegionLabel]) -> Result<Vec<String>> {
+/// The names of all classes, in order. Collective.
+pub(crate) fn find_classes(worker: Worker, store: &Store, region_labels: &[RegionLabel]) -> Result<Vec<String>> {
     let too_many = || {
         Error::input(format_args!("the labels name over {MOST_CLASSES} classes, the limit; are their columns swapped?"))
     };
     let mut names: BTreeSet<String> = region_labels.iter().map(|label| label.label.clone()).collect();
-    for shard in &graph.shards {
-        store.table(Relation::LABELS, shard.number).scan(|entry| {
+    for shard in store.placement(worker).own_shards() {
+        store.table(Relation::LABELS, shard).scan(|entry| {
             for (class, _) in StoredLabel::decode(entry.value).rows() {
                 if !names.contains(class) {
                     names.insert(class.to_owned());
@@ -222,12 +232,12 @@ fn find_classes(graph: &Graph, store: &Store, region_labels: &[RegionLabel]) -> 
             if names.len() > MOST_CLASSES { Err(too_many()) } else { Ok(()) }
         })?;
     }
-    let names: BTreeSet<String> = graph.worker.concatenate(names.into_iter().collect())?.into_iter().collect();
+    let names: BTreeSet<String> = worker.concatenate(names.into_iter().collect())?.into_iter().collect();
     if names.len() > MOST_CLASSES { Err(too_many()) } else { Ok(names.into_iter().collect()) }
 }
 
 /// A label that leaves probability over, such as `a 0.7`, spreads the rest evenly over the classes it does not name.
-fn push_rows(rows: &mut Vec<Row>, point: usize, label: StoredLabel, classes: &[String]) {
+pub(super) fn push_rows(rows: &mut Vec<Row>, point: usize, label: StoredLabel, classes: &[String]) {
     let class_of = |name: &str| classes.partition_point(|class| class.as_str() < name);
     let mut named: BTreeMap<usize, f32> =
         label.rows().map(|(name, probability)| (class_of(name), probability)).collect();
@@ -241,10 +251,10 @@ fn push_rows(rows: &mut Vec<Row>, point: usize, label: StoredLabel, classes: &[S
 }
 
 /// A labelled region's family, id and class.
-type FoundRegion = (usize, u32, u16);
+pub(super) type FoundRegion = (usize, u32, u16);
 
-fn find_regions(
-    graph: &Graph,
+pub(super) fn find_regions(
+    worker: Worker,
     store: &Store,
     labels: &[RegionLabel],
     classes: &[String],
@@ -252,7 +262,7 @@ fn find_regions(
     let mut found = Vec::new();
     for (index, label) in labels.iter().enumerate() {
         let class = classes.partition_point(|class| *class < label.label) as u16;
-        let families = graph.families.iter().enumerate();
+        let families = store.outline.families.iter().enumerate();
         for (number, family) in
             families.filter(|(_, family)| label.family.as_ref().is_none_or(|name| *name == family.name))
         {
@@ -261,7 +271,7 @@ fn find_regions(
                 FamilySource::Edges | FamilySource::Vectors => crate::build::key_of(&store.outline, &label.region),
                 _ => label.region.as_str().into(),
             };
-            let (hash, placement) = (hash(name.as_bytes()), graph.placement);
+            let (hash, placement) = (hash(name.as_bytes()), store.placement(worker));
             if placement.owns(placement.shard_of(hash)) {
                 let id = store
                     .table(Relation::REGION_IDS.of(number), placement.shard_of(hash))
@@ -270,7 +280,7 @@ fn find_regions(
             }
         }
     }
-    let (matched, regions): (BTreeSet<usize>, Vec<FoundRegion>) = graph.worker.concatenate(found)?.into_iter().unzip();
+    let (matched, regions): (BTreeSet<usize>, Vec<FoundRegion>) = worker.concatenate(found)?.into_iter().unzip();
     let absent = labels.iter().enumerate().filter(|(index, _)| !matched.contains(index));
     let named = listing(absent.map(|(_, label)| label.region.clone()), labels.len() - matched.len());
     Ok((
@@ -286,7 +296,7 @@ fn add_region_members(rows: &mut Vec<Row>, shard: &Shard, regions: &[FoundRegion
         shard.adjacency[family].members(region..region + 1, |_, points, _| {
             for &point in points {
                 if rows[..own].binary_search_by_key(&point, |row| row.point).is_err() {
-                    rows.push(Row { point, probability: 1.0, class, lane: 0, from_region: 1 });
+                    rows.push(Row::of_region(point, class));
                 }
             }
         })?;

@@ -2,7 +2,9 @@
 
 mod folds;
 mod given;
+mod lookup;
 mod stored;
 
-pub(crate) use given::{Given, Label, Strictness};
-pub(crate) use stored::{LabelFiles, RegionLabel, StoredLabel, read_label_files, region_labels};
+pub(crate) use given::{Given, Label, Strictness, absent_warning, find_classes};
+pub(crate) use lookup::{LabelLookup, PointLabel, compare_labels};
+pub(crate) use stored::{LabelFiles, NewLabels, read_label_files, region_labels};

@@ -134,10 +134,6 @@ impl<'a> NewLabels<'a> {
         self.points.push(hash(key.as_bytes()), &record)
     }
 
-    pub fn replaces_points(&self) -> bool {
-        self.replace_points
-    }
-
     /// Whether storing these could change the store's labels. Collective.
     pub fn any(&self) -> Result<bool> {
         Ok(self.replace_points || self.regions.is_some() || self.worker.team.any(self.points.bytes() > 0)?)

@@ -25,6 +25,11 @@ impl Spool {
         Ok(Self { file: memory.scratch_file()?, folder: memory.scratch().to_owned(), end: 0 })
     }
 
+    /// A second handle, for reading only.
+    pub fn reader(&self) -> Result<Self> {
+        Ok(Self { file: self.file.try_clone().on(&self.folder)?, folder: self.folder.clone(), end: self.end })
+    }
+
     pub fn put<T: Pod>(&mut self, values: &[T]) -> Result<Spooled> {
         let bytes: &[u8] = bytemuck::cast_slice(values);
         self.file.write_all_at(bytes, self.end).on(&self.folder)?;

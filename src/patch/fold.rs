@@ -10,7 +10,7 @@ use crate::store::vectors::Vectors;
 use crate::store::{Relation, Role, STRIPE, SegmentWriter, Store};
 use crate::worker::Worker;
 
-pub(crate) fn has_patches(store: &Store) -> bool {
+fn has_patches(store: &Store) -> bool {
     [Role::Graph, Role::Solution].into_iter().any(|role| store.patch_bytes(role) > 0)
 }
 

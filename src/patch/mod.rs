@@ -2,10 +2,12 @@
 //!
 //! A sweep needs plain arrays, so [`fold`] comes before one. Everything else reads through a [`View`].
 
+mod batch;
 mod fold;
 mod records;
 mod view;
 
-pub(crate) use fold::{fold, has_patches};
+pub(crate) use batch::Batch;
+pub(crate) use fold::fold;
 pub(crate) use records::{Link, Outcome, Point, Region, RegionId};
 pub(crate) use view::{Decided, View, Visited, Widths};

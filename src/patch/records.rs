@@ -51,6 +51,14 @@ pub(crate) struct Point {
 }
 
 impl Point {
+    pub fn weight_in(&self, region: RegionId) -> Option<f32> {
+        self.links.binary_search_by_key(&region, |link| link.region).ok().map(|found| self.links[found].weight)
+    }
+
+    pub fn is_in(&self, region: RegionId) -> bool {
+        self.weight_in(region).is_some()
+    }
+
     /// A removed point's patch is empty.
     pub fn encode(point: Option<&Self>) -> Vec<u8> {
         let mut bytes = Vec::new();
@@ -85,7 +93,7 @@ impl Outcome {
         [bytemuck::bytes_of(&self.verdict), &self.depth.to_le_bytes(), bytemuck::cast_slice(&self.log_ratios)].concat()
     }
 
-    pub(super) fn decode(mut bytes: &[u8]) -> Self {
+    pub fn decode(mut bytes: &[u8]) -> Self {
         Self { verdict: bytes.take_value(), depth: bytes.take_value(), log_ratios: bytemuck::pod_collect_to_vec(bytes) }
     }
 }

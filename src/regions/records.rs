@@ -51,6 +51,8 @@ pub(crate) enum Says {
     Derived,
     /// In an update: it has lost its page, vector or rows, and goes unless it still has one of them.
     Withdrawn,
+    /// For `predict`: it is a page of the input.
+    Asked,
 }
 
 #[derive(Clone, Copy)]
@@ -62,9 +64,19 @@ pub(crate) struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
+    /// What a record of [`StoredRows`] holds after its key.
+    pub fn encode_stored(rows: &[u8]) -> Vec<u8> {
+        [&[Says::Stored as u8, 0], rows].concat()
+    }
+
+    /// Another record of the same point.
+    pub fn saying(self, rest: &'a [u8]) -> Self {
+        Self { rest, ..self }
+    }
+
     pub fn says(&self) -> Says {
         use Says::*;
-        [PageId, TableId, Stored, Unlinked, Read, Derived, Withdrawn][usize::from(self.rest[0])]
+        [PageId, TableId, Stored, Unlinked, Read, Derived, Withdrawn, Asked][usize::from(self.rest[0])]
     }
 
     pub fn family(&self) -> usize {
@@ -114,6 +126,11 @@ impl<'a> PointShuffle<'a> {
 
     pub fn bytes(&self) -> u64 {
         self.shuffle.bytes()
+    }
+
+    /// What was pushed so far. More can follow.
+    pub fn delivery(&mut self) -> Result<Delivery<'a>> {
+        self.shuffle.delivery()
     }
 
     pub fn finish(self) -> Result<Delivery<'a>> {

@@ -26,6 +26,8 @@ pub(crate) struct Fit {
     pub objective: Option<f64>,
     /// The share of held-back labels that the method gets wrong without the unlabelled points.
     pub labels_alone_error: Option<f64>,
+    /// Tells the labels and config apart from others, if the lanes' states are stored.
+    pub fingerprint: Option<u64>,
     pub pace: Speed,
     /// What the method chose or found, for the summary.
     pub details: BTreeMap<String, serde_json::Value>,

@@ -24,6 +24,8 @@ pub(crate) struct Solution {
     pub validation: Option<Validation>,
     pub disputes: Vec<Dispute>,
     pub fit: Fit,
+    /// How much updates have changed since the last full solve, as a share of the graph.
+    pub drift: f64,
     /// How many values follow the head of each region's state.
     pub region_values: usize,
     /// The method's few global parameters.

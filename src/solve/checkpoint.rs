@@ -16,7 +16,7 @@ pub(crate) struct Checkpoints<'a> {
     problem: Problem<'a>,
     store: &'a mut Store,
     /// Tells this problem from one with other labels or another config.
-    fingerprint: u64,
+    pub fingerprint: u64,
     last: Instant,
 }
 
@@ -29,6 +29,7 @@ impl<'a> Checkpoints<'a> {
             for label in given.of(shard) {
                 bytes.clear();
                 bytes.put(shard.points.hash(label.point())?);
+                bytes.extend((1..given.lanes).map(|lane| u8::from(label.is_held_back_in(lane))));
                 label.classes().for_each(|(class, probability)| bytes.put([class as f64, probability]));
                 labels = labels.wrapping_add(hash(&bytes));
             }
@@ -36,7 +37,8 @@ impl<'a> Checkpoints<'a> {
         // When to stop does not change the way there.
         let mut config = config.clone();
         (config.solver.max_iterations, config.solver.checkpoint_seconds) = (0, 0.0);
-        let all = serde_json::to_vec(&(config, &given.classes, graph.worker.total(labels)?)).map_err(Error::failure)?;
+        let all = serde_json::to_vec(&(config, &given.classes, given.lanes, graph.worker.total(labels)?))
+            .map_err(Error::failure)?;
         Ok(Self { problem, store, fingerprint: hash(&all), last: Instant::now() })
     }
 

@@ -7,13 +7,14 @@ mod checkpoint;
 mod parametric;
 mod propagation;
 mod selection;
+mod trivial;
 
 pub(crate) use checkpoint::Checkpoints;
 
 use crate::config::{Config, Method};
 use crate::decide::{Beliefs, Decider};
 use crate::engine::Graph;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::labels::{Given, Strictness};
 use crate::model::mixing::{Membership, Mixing};
 use crate::results::{Fit, Solution};
@@ -57,6 +58,9 @@ pub(crate) trait Scorer {
 
 /// Collective.
 pub(crate) fn scorer(worker: Worker, store: &Store, solution: &Solution) -> Result<Box<dyn Scorer>> {
+    if solution.classes.len() < 2 {
+        return Err(Error::input("the store's labels name fewer than two classes"));
+    }
     match solution.method {
         Method::Propagation => Ok(Box::new(solution.model::<Mixing>()?)),
         Method::NaiveBayes | Method::GaussianMixture | Method::ViewRegions => {
@@ -68,6 +72,17 @@ pub(crate) fn scorer(worker: Worker, store: &Store, solution: &Solution) -> Resu
 
 /// Replaces the store's solution. A checkpoint of the same problem in the store is resumed. Collective.
 pub(crate) fn solve(worker: Worker, store: &mut Store, config: &Config, strictness: Strictness) -> Result<Solution> {
+    solve_from(worker, store, config, strictness, None)
+}
+
+/// The same, starting from the solution of an `earlier` state of the store if that leads to the same result.
+pub(crate) fn solve_from(
+    worker: Worker,
+    store: &mut Store,
+    config: &Config,
+    strictness: Strictness,
+    earlier: Option<&Store>,
+) -> Result<Solution> {
     config.check_families(&store.outline.families)?;
     let config = &config.suited_to(&store.outline.families);
     Solution::clear(store);
@@ -77,7 +92,8 @@ pub(crate) fn solve(worker: Worker, store: &mut Store, config: &Config, strictne
     given.hold_back(graph, &config.validation)?;
     let problem = Problem { graph, config, given: &given };
     let Fitted { beliefs, mut fit, mut segment, region_values, model, prefers_centring } = match config.method {
-        Method::Propagation => propagation::fit(problem, store)?,
+        _ if given.classes.len() < 2 => trivial::fit(problem, store)?,
+        Method::Propagation => propagation::fit(problem, store, earlier)?,
         Method::NaiveBayes | Method::GaussianMixture | Method::ViewRegions => parametric::fit(problem, store)?,
         Method::Selection => selection::fit(problem, store)?,
     };
@@ -99,6 +115,7 @@ pub(crate) fn solve(worker: Worker, store: &mut Store, config: &Config, strictne
         duplicates: given.duplicates.points,
         decider,
         fit,
+        drift: 0.0,
         region_values,
         model,
     };

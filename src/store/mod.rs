@@ -62,6 +62,11 @@ impl Store {
         Self { outline: self.outline.clone(), layers: self.layers.clone(), commit: self.commit, ..Self::default() }
     }
 
+    /// Takes over the contents of a fork. Its new segments must come from this store's [`Self::writer`].
+    pub fn adopt(&mut self, fork: Self) {
+        (self.outline, self.layers) = (fork.outline, fork.layers);
+    }
+
     /// Whether changes can be committed to a folder.
     pub fn is_durable(&self) -> bool {
         self.folder.is_some()

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// Sections that are written and replaced together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Role {
     /// What the inputs said, from which everything else can be derived again.
@@ -14,15 +14,17 @@ pub(crate) enum Role {
     Labels,
     Solution,
     Checkpoint,
+    /// The files that `watch` has applied.
+    Ledger,
 }
 
 impl Role {
-    pub const ALL: [Self; 6] =
-        [Self::Sources, Self::Names, Self::Graph, Self::Labels, Self::Solution, Self::Checkpoint];
+    pub const ALL: [Self; 7] =
+        [Self::Sources, Self::Names, Self::Graph, Self::Labels, Self::Solution, Self::Checkpoint, Self::Ledger];
 }
 
 /// A kind of section. A store has one for each shard, or for each shard and family.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Relation {
     pub role: Role,
     code: u16,
@@ -96,6 +98,9 @@ impl Relation {
     pub const REGION_PATCHES: Self = Self::new(Role::Solution, 143);
     /// A point's key to its given label.
     pub const LABELS: Self = Self::new(Role::Labels, 130);
+
+    /// An applied file's name, with its time and size or with a digest of its contents. Shard 0 holds them.
+    pub const LEDGER: Self = Self::new(Role::Ledger, 150);
 
     const fn new(role: Role, code: u16) -> Self {
         Self { role, code, family: 0 }

@@ -7,4 +7,6 @@ mod parametric;
 mod selection;
 mod solver;
 mod vectors;
+mod updates;
+mod watch;
 mod wget;

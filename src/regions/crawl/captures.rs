@@ -79,6 +79,11 @@ impl<'a> Captures<'a> {
         Ok(())
     }
 
+    /// The bytes that this worker has pushed since the last seal.
+    pub fn pushed(&self) -> u64 {
+        self.open.bytes()
+    }
+
     /// About the most bytes that this worker's captures become in any one shuffle.
     pub fn bytes(&self, config: &Config) -> u64 {
         self.grown_bytes + if config.crawl.hyperlinks { self.hyperlink_bytes } else { 0 }

@@ -77,6 +77,11 @@ impl<'a> Arrivals<'a> {
         Ok(self.shuffle.bytes() + keys * (self.key_bytes + 5 * self.vectors))
     }
 
+    /// The bytes that this worker has pushed.
+    pub fn pushed(&self) -> u64 {
+        self.shuffle.bytes()
+    }
+
     /// Adds a vector from an input.
     pub fn push(&mut self, family: usize, key: &[u8], vector: &[f32]) -> Result<()> {
         self.push_record(family, key, Kind::Read, bytemuck::cast_slice(vector))

@@ -95,13 +95,16 @@ impl Plan {
 
     /// The part of a list that is in the region.
     pub fn region(&self, settings: &VectorSettings) -> Extent {
-        if settings.regions == VectorRegions::Nearest {
-            return Extent::of(self.neighbours);
-        }
-        let given = settings.radius.value().map(|radius| settings.metric.reach(radius));
-        let reach = given.or(self.searched.radius_for(self.neighbours)).unwrap_or(0.0);
-        Extent { count: settings.most_in_radius, reach }
+        region_extent(settings, &self.searched, self.neighbours)
     }
+}
+
+pub(super) fn region_extent(settings: &VectorSettings, searched: &Searched, neighbours: usize) -> Extent {
+    if settings.regions == VectorRegions::Nearest {
+        return Extent::of(neighbours);
+    }
+    let given = settings.radius.value().map(|radius| settings.metric.reach(radius));
+    Extent { count: settings.most_in_radius, reach: given.or(searched.radius_for(neighbours)).unwrap_or(0.0) }
 }
 
 /// The search that serves every number of neighbours that validation may try.

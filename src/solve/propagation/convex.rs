@@ -31,13 +31,19 @@ enum Stage {
     Confirming,
 }
 
-/// Returns the regions' last state. Collective.
-pub(super) fn run<T: Real>(iteration: &mut Iteration<T>, checkpoints: &mut Checkpoints) -> Result<(Array<T>, Fit)> {
+/// Returns the regions' last state. `warm_start` may fill the first one, and says whether it did. Collective.
+pub(super) fn run<T: Real>(
+    iteration: &mut Iteration<T>,
+    checkpoints: &mut Checkpoints,
+    warm_start: impl FnOnce(&mut Array<T>) -> Result<bool>,
+) -> Result<(Array<T>, Fit)> {
     let Problem { graph, config, given } = iteration.problem;
     let (solver, tolerance) = (&config.solver, config.solver.tolerance.value());
     let (mut state, mut result) = (iteration.new_state()?, iteration.new_state()?);
+    let is_warm = warm_start(&mut state)?;
     let Progress { mut fit, mut mean_size } = match checkpoints.restore(&mut [&mut state])? {
         Some(progress) => progress,
+        None if is_warm => Progress::default(),
         None => iteration.start(&mut state).map(|()| Progress::default())?,
     };
     let (mut anderson, mut stage, mut strictness) = (Anderson::new(solver.acceleration), Stage::Moving, 1.0);
@@ -48,7 +54,7 @@ pub(super) fn run<T: Real>(iteration: &mut Iteration<T>, checkpoints: &mut Check
         let watches = stage != Stage::Moving && tolerance.is_some();
         let extras = Extras { records: is_last || stage == Stage::Confirming, watches };
         let findings = iteration.sweep(&state, Some(&mut result), extras)?;
-        if fit.iterations == 1 && given.held_back > 0 {
+        if fit.iterations == 1 && !is_warm && given.held_back > 0 {
             fit.labels_alone_error = Some(findings.held_back_errors as f64 / given.held_back as f64);
         }
         let moved = measure(iteration, &state, &result, mean_size * FLOOR_SHARE)?;

@@ -11,6 +11,7 @@ mod convex;
 mod iteration;
 mod point_step;
 mod scheduled;
+mod warm;
 mod weights;
 
 use super::{Checkpoints, Evidence, Fitted, Problem, Scorer};
@@ -22,11 +23,15 @@ use crate::store::{Relation, Role, Store};
 use iteration::Iteration;
 pub(super) use weights::Weights;
 
-pub(super) fn fit<'a>(problem: Problem<'a>, store: &mut Store) -> Result<Fitted<'a>> {
-    if problem.config.solver.needs_f64() { fit_in::<f64>(problem, store) } else { fit_in::<f32>(problem, store) }
+pub(super) fn fit<'a>(problem: Problem<'a>, store: &mut Store, earlier: Option<&Store>) -> Result<Fitted<'a>> {
+    if problem.config.solver.needs_f64() {
+        fit_in::<f64>(problem, store, earlier)
+    } else {
+        fit_in::<f32>(problem, store, earlier)
+    }
 }
 
-fn fit_in<'a, T: Real>(problem: Problem<'a>, store: &mut Store) -> Result<Fitted<'a>> {
+fn fit_in<'a, T: Real>(problem: Problem<'a>, store: &mut Store, earlier: Option<&Store>) -> Result<Fitted<'a>> {
     let Problem { graph, given, .. } = problem;
     graph.worker.progress.say("weighing regions");
     let weights = Weights::<T>::find(problem)?;
@@ -36,9 +41,13 @@ fn fit_in<'a, T: Real>(problem: Problem<'a>, store: &mut Store) -> Result<Fitted
 
     let mut iteration = Iteration::new(problem, weights, reach.points)?;
     let mut checkpoints = Checkpoints::new(problem, store)?;
-    let (state, fit) = match iteration.step.weights.mixing.has_words() {
+    let fingerprint = checkpoints.fingerprint;
+    let warm = |state: &mut _| {
+        earlier.map_or(Ok(false), |earlier| warm::start(problem, (earlier, fingerprint), &reach.regions, state))
+    };
+    let (state, mut fit) = match iteration.step.weights.mixing.has_words() {
         true => scheduled::run(&mut iteration, &mut checkpoints)?,
-        false => convex::run(&mut iteration, &mut checkpoints)?,
+        false => convex::run(&mut iteration, &mut checkpoints, warm)?,
     };
     let (weights, beliefs, classes) = (iteration.step.weights, iteration.step.beliefs, given.classes.len());
     let mut segment = store.writer(graph.worker, Role::Solution)?;
@@ -52,6 +61,13 @@ fn fit_in<'a, T: Real>(problem: Problem<'a>, store: &mut Store) -> Result<Fitted
         graph.write_regions(Relation::REGION_STATES, &mut segment, stored)?;
         let depths = |stripe: &Stripe| reach.regions.read(stripe.rows.clone()).to_vec();
         graph.write_regions(Relation::REGION_DEPTHS, &mut segment, depths)?;
+        if !weights.mixing.has_words() {
+            fit.fingerprint = Some(fingerprint);
+            warm::keep_lanes(problem, &state, &mut segment)?;
+        }
+        for (family, emptied) in store.outline.families.iter_mut().zip(weights.empty_regions(graph)?) {
+            family.emptied = emptied as u32;
+        }
     }
     let model = serde_json::to_value(&weights.mixing).map_err(Error::failure)?;
     Ok(Fitted { beliefs, fit, segment, region_values: classes, model, prefers_centring: !weights.mixing.has_words() })

@@ -81,6 +81,16 @@ impl<T: Real> Weights<T> {
         self.mixing.families.iter().map(weighting).collect()
     }
 
+    /// How many regions of each family in use have no member. Collective.
+    pub fn empty_regions(&self, graph: &Graph) -> Result<Vec<u64>> {
+        let mut counts = vec![0; graph.families.len()];
+        for stripe in graph.stripes.iter().filter(|stripe| self.mixing.families[stripe.family] != FamilyRule::Unused) {
+            counts[stripe.family] +=
+                self.of_regions(stripe.rows.clone()).iter().filter(|region| region[1] == T::ZERO).count() as u64;
+        }
+        graph.worker.team.sum_counts(&mut counts).map(|()| counts)
+    }
+
     pub fn of_regions(&self, rows: Range<usize>) -> &[[T; 3]] {
         self.regions.read(rows).as_chunks().0
     }

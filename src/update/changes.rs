@@ -1,0 +1,171 @@
+//! The points whose label an update changed.
+
+use crate::build::key_of;
+use crate::decide::Verdict;
+use crate::error::Result;
+use crate::memory::{Spool, Spooled};
+use crate::patch::View;
+use crate::results::{Solution, write_in_order};
+use crate::shuffle::Shuffle;
+use crate::store::codec::{Put, Take, hash};
+use crate::store::{Placement, Store};
+use crate::worker::Worker;
+use crate::write::{Cell, Column, Encoder, Format, Output};
+use std::collections::BTreeMap;
+use std::path::Path;
+
+/// A point's id and verdict before or after, if it exists then.
+type Side<'a> = Option<(&'a str, Verdict)>;
+
+pub(crate) struct Changes<'a> {
+    worker: Worker<'a>,
+    placement: Placement,
+    /// Over all workers: the points whose label came, went or changed, and those that had one and stay with another.
+    pub changed: u64,
+    pub flipped: u64,
+    spool: Spool,
+    shards: BTreeMap<usize, Spooled>,
+    rows: Vec<u8>,
+}
+
+impl<'a> Changes<'a> {
+    pub(super) fn none(worker: Worker<'a>, store: &Store) -> Result<Self> {
+        let (placement, spool) = (store.placement(worker), Spool::new(worker.memory)?);
+        Ok(Self { worker, placement, changed: 0, flipped: 0, spool, shards: BTreeMap::new(), rows: Vec::new() })
+    }
+
+    /// From this worker's keys, each with both its sides. Collective.
+    pub(super) fn listed(
+        worker: Worker<'a>,
+        store: &Store,
+        classes: &[String],
+        mut points: Vec<(&[u8], [Side; 2])>,
+    ) -> Result<Self> {
+        let (mut changes, placement) = (Self::none(worker, store)?, store.placement(worker));
+        points.sort_by_cached_key(|&(key, _)| (hash(key), key));
+        for points in points.chunk_by(|a, b| placement.shard_of(hash(a.0)) == placement.shard_of(hash(b.0))) {
+            points.iter().for_each(|&(_, sides)| changes.compare(sides, [classes; 2]));
+            changes.end_shard(placement.shard_of(hash(points[0].0)))?;
+        }
+        changes.total()
+    }
+
+    /// By comparing every point of two stores, which may differ in their shards and keys. Collective.
+    pub(super) fn between(worker: Worker<'a>, old: &Store, new: &Store) -> Result<Self> {
+        worker.progress.say("comparing labels");
+        let mut changes = Self::none(worker, new)?;
+        let Some(after) = Solution::of(new)? else { return Ok(changes) };
+        let before = Solution::of(old)?;
+        let old_view = before.as_ref().map(|before| View::new(worker, old, before.widths()));
+        let encode = |shard: usize, take: &mut dyn FnMut(u64, &[u8]) -> Result<()>| {
+            let mut record = Vec::new();
+            old_view.iter().try_for_each(|view| {
+                view.walk_outcomes(shard, |point, decided| {
+                    let key =
+                        (old.outline.normalised != new.outline.normalised).then(|| key_of(&new.outline, point.id));
+                    let (hash, key) =
+                        key.as_ref().map_or((point.hash, point.key), |key| (hash(key.as_bytes()), key.as_bytes()));
+                    record.clear();
+                    record.put(hash);
+                    [key, point.id.as_bytes()].into_iter().for_each(|part| record.put_bytes(part));
+                    record.put(decided.verdict);
+                    take(hash, &record)
+                })
+            })
+        };
+        let (mut shuffle, is_placed_alike) = (
+            Shuffle::new(worker),
+            (old.outline.shards, old.outline.normalised) == (new.outline.shards, new.outline.normalised),
+        );
+        for shard in old.placement(worker).own_shards().filter(|_| !is_placed_alike) {
+            encode(shard, &mut |hash, record| shuffle.push(hash, record))?;
+        }
+        let (delivery, mut own) = (shuffle.finish()?, Vec::new());
+        let classes = [before.as_ref().map_or(&[][..], |before| &before.classes), &after.classes];
+        for round in new.placement(worker).rounds() {
+            let sent = delivery.take(&round)?;
+            let Some(shard) = round.own else { continue };
+            own.clear();
+            if is_placed_alike {
+                encode(shard, &mut |_, record| {
+                    own.extend_from_slice(record);
+                    Ok(())
+                })?;
+            }
+            let mut olds: Vec<((u64, &[u8]), Side)> = Vec::new();
+            for mut rest in sent.iter().chain([&own[..]]) {
+                while !rest.is_empty() {
+                    olds.push(((rest.take_value(), rest.take_bytes()), Some((rest.take_text(), rest.take_value()))));
+                }
+            }
+            olds.sort_by_key(|old| old.0);
+            let mut olds = olds.into_iter().peekable();
+            View::new(worker, new, after.widths()).walk_outcomes(shard, |point, decided| {
+                while let Some((_, gone)) = olds.next_if(|old| old.0 < (point.hash, point.key)) {
+                    changes.compare([gone, None], classes);
+                }
+                let before = olds.next_if(|old| old.0 == (point.hash, point.key)).and_then(|old| old.1);
+                changes.compare([before, Some((point.id, decided.verdict))], classes);
+                Ok(())
+            })?;
+            olds.for_each(|(_, gone)| changes.compare([gone, None], classes));
+            changes.end_shard(shard)?;
+        }
+        changes.total()
+    }
+
+    fn compare(&mut self, sides: [Side; 2], classes: [&[String]; 2]) {
+        let [before, after] =
+            [0, 1].map(|side| sides[side].and_then(|side| side.1.class()).map_or("", |class| &classes[side][class]));
+        if let Some((id, _)) = sides[1].or(sides[0]).filter(|_| before != after) {
+            self.changed += 1;
+            self.flipped += u64::from(!before.is_empty() && sides[1].is_some());
+            [id, before, after].into_iter().for_each(|cell| self.rows.put_bytes(cell.as_bytes()));
+            self.rows.put(sides[1].unwrap_or_default().1);
+        }
+    }
+
+    fn end_shard(&mut self, shard: usize) -> Result<()> {
+        self.shards.insert(shard, self.spool.put(&self.rows)?);
+        self.rows.clear();
+        Ok(())
+    }
+
+    fn total(mut self) -> Result<Self> {
+        (self.changed, self.flipped) = (self.worker.total(self.changed)?, self.worker.total(self.flipped)?);
+        Ok(self)
+    }
+
+    /// Writes them to the first worker's `path`, if it has one. It must then finish the output. Collective.
+    pub fn write(&self, path: Option<&Path>) -> Result<Option<Output>> {
+        let team = self.worker.team;
+        let Some(format) = team.from_root(|| Ok(path.map(|path| Format::of(Some(path)))))? else { return Ok(None) };
+        let columns = ["id", "before", "after", "confidence"]
+            .map(|name| Column { name: name.into(), numeric: name == "confidence" });
+        let mut output = team.is_root().then(|| Output::create(path, format, &columns)).transpose()?;
+        write_in_order(
+            self.worker,
+            self.placement,
+            &Encoder::new(format, &columns),
+            output.as_mut(),
+            |shard, sink| {
+                let rows: Vec<u8> = self.spool.get(self.shards.get(&shard).copied().unwrap_or_default())?;
+                let mut rest = &rows[..];
+                while !rest.is_empty() {
+                    let [id, before, after] = [(); 3]
+                        .map(|()| rest.take_text())
+                        .map(|text| if text.is_empty() { Cell::Empty } else { Cell::Text(text) });
+                    let verdict: Verdict = rest.take_value();
+                    sink(&[
+                        id,
+                        before,
+                        after,
+                        verdict.class().map_or(Cell::Empty, |_| Cell::Number(verdict.confidence.into())),
+                    ])?;
+                }
+                Ok(())
+            },
+        )?;
+        Ok(output)
+    }
+}

@@ -1,0 +1,221 @@
+//! Changed sources to changed memberships, laid over the store as patches.
+
+use super::drafts::{Draft, Names, RegionName, shown_id};
+use crate::build::Intake;
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::patch::{Batch, Point, RegionId, View, Widths};
+use crate::regions::crawl::{self, Updated};
+use crate::regions::records::{Record, Says, StoredRows, same_point, sorted};
+use crate::regions::rows::RowRegions;
+use crate::shuffle::{Delivery, Records};
+use crate::store::codec::hash;
+use crate::store::{Outline, Relation, Role, Store};
+use crate::worker::Worker;
+use hashbrown::HashSet;
+use std::collections::BTreeMap;
+
+/// An update holds about this many bytes for each that it reads.
+pub(super) const MEMORY_PER_BYTE: usize = 20;
+const MEMORY_PER_LINK: usize = 120;
+
+/// A point that came, went, or has other memberships or another id.
+pub(super) struct Moved {
+    pub key: Vec<u8>,
+    pub before: Option<Point>,
+    pub after: Option<Point>,
+}
+
+/// Returns this worker's moved points. If the change outgrows the memory it returns none, and leaves the store as it
+/// was and the intake fit for a rebuild. Collective.
+pub(super) fn patch<'a>(
+    worker: Worker<'a>,
+    store: &mut Store,
+    intake: &mut Intake<'a>,
+    removed: Option<&Delivery>,
+    config: &Config,
+) -> Result<Option<Vec<Moved>>> {
+    worker.progress.say("finding what changes");
+    let Some(keys) = own_keys(worker, store, removed)? else { return Ok(None) };
+    // What the change implies is kept apart from what was read, which a rebuild may still need.
+    let mut implied = Intake::empty(worker, intake.outline.clone());
+    let mut crawl_sources = store.writer(worker, Role::Sources)?;
+    std::mem::swap(&mut intake.points, &mut implied.points);
+    let tally_before = intake.tally.clone();
+    let updated = crawl::update(worker, store, intake, removed, config, &mut crawl_sources)?;
+    std::mem::swap(&mut intake.points, &mut implied.points);
+    if updated == Updated::TooLarge {
+        return Ok(None);
+    }
+    let view = View::new(worker, store, Widths::default());
+    let mut absent = 0;
+    for key in &keys {
+        absent += u64::from(view.point(key)?.is_none());
+        implied.points.push(key, Says::Withdrawn, 0, &[])?;
+        view.get(Relation::ROWS, key)?
+            .into_iter()
+            .try_for_each(|rows| implied.unlink(key, StoredRows::decode(&rows)))?;
+    }
+
+    let mut changed = store.fork();
+    changed.push(worker, Role::Sources, crawl_sources)?;
+    let mut drafts = Drafts::new(View::new(worker, &changed, Widths::default()), config, &keys);
+    let deliveries = [intake.points.delivery()?, implied.points.delivery()?];
+    for round in view.placement.rounds() {
+        let records = Records::joined([deliveries[0].take(&round)?, deliveries[1].take(&round)?]);
+        for records in sorted(&records).chunk_by(same_point) {
+            if drafts.links * MEMORY_PER_LINK <= worker.memory.workspace() {
+                drafts.add(records)?;
+            }
+        }
+    }
+    if worker.team.any(drafts.links * MEMORY_PER_LINK > worker.memory.workspace())? {
+        intake.tally = tally_before;
+        return Ok(None);
+    }
+    intake.tally.skip(crate::build::ABSENT_REMOVAL, absent);
+
+    let Drafts { names, points, mut batch, .. } = drafts;
+    let mut outline = intake.outline.clone();
+    let ids = name_regions(worker, view, &names, &mut outline, &mut batch)?;
+    let finish = |(key, before, after): Drafted| {
+        let after = after.map(|(id, draft): (String, Draft)| Point { id, links: draft.links(&ids) });
+        (before != after).then_some(Moved { key, before, after })
+    };
+    let moved: Vec<Moved> = points.into_iter().filter_map(finish).collect();
+    record(worker, view, &moved, &mut outline, &mut batch)?;
+    store.adopt(changed);
+    store.outline = outline;
+    batch.push(worker, store)?;
+    Ok(Some(moved))
+}
+
+/// This worker's keys, unless they are too many. Collective.
+fn own_keys(worker: Worker, store: &Store, removed: Option<&Delivery>) -> Result<Option<HashSet<Vec<u8>>>> {
+    let (mut keys, most) = (HashSet::new(), worker.memory.workspace() / (16 * MEMORY_PER_LINK));
+    for (round, removed) in store.placement(worker).rounds().filter_map(|round| Some((round, removed?))) {
+        keys.extend(removed.take(&round)?.iter().take((most + 1).saturating_sub(keys.len())).map(<[u8]>::to_vec));
+    }
+    Ok((!worker.team.any(keys.len() > most)?).then_some(keys))
+}
+
+/// A key, the stored point, and the new id and memberships.
+type Drafted = (Vec<u8>, Option<Point>, Option<(String, Draft)>);
+
+struct Drafts<'a> {
+    /// With the crawl's new sources, and the old graph.
+    view: View<'a>,
+    row_regions: RowRegions,
+    removed: &'a HashSet<Vec<u8>>,
+    names: Names,
+    points: Vec<Drafted>,
+    batch: Batch,
+    links: usize,
+}
+
+impl<'a> Drafts<'a> {
+    fn new(view: View<'a>, config: &Config, removed: &'a HashSet<Vec<u8>>) -> Self {
+        let (row_regions, batch) = (RowRegions::new(config, &view.store.outline.families), Batch::new(view.placement));
+        Self { view, row_regions, removed, names: Names::default(), points: Vec::new(), batch, links: 0 }
+    }
+
+    fn add(&mut self, records: &[Record]) -> Result<()> {
+        let (view, Record { hash, key, .. }) = (self.view, records[0]);
+        let (before, stored) = (view.point(key)?, view.get(Relation::ROWS, key)?);
+        let kept = stored.as_ref().filter(|_| !self.removed.contains(key)).map(|rows| Record::encode_stored(rows));
+        let with_stored =
+            Vec::from_iter(records.iter().copied().chain(kept.as_ref().map(|rest| records[0].saying(rest))));
+        let mut merged = Vec::new();
+        let is_in_tables = StoredRows::merge(&with_stored, &mut merged);
+        let rows_differ = stored.as_ref() != is_in_tables.then_some(&merged);
+        if rows_differ {
+            self.batch.set(Relation::ROWS, key, is_in_tables.then(|| merged.clone()));
+        }
+        let is_page = crawl::holds_page(view.store, view.placement.shard_of(hash), hash, key)?;
+        let after = (is_page || is_in_tables).then(|| {
+            let (rows, links) = (StoredRows::decode(&merged), before.as_ref().map_or(&[][..], |point| &point.links));
+            let shapes = (&view.store.outline.families[..], &self.row_regions);
+            let draft = Draft::new((records, rows_differ.then_some(rows)), links, shapes, &mut self.names);
+            (shown_id(records, before.as_ref().filter(|_| is_page).map(|point| point.id.as_str()), rows), draft)
+        });
+        self.links +=
+            2 + before.as_ref().map_or(0, |point| point.links.len()) + after.as_ref().map_or(0, |after| after.1.len());
+        self.points.push((key.to_vec(), before, after));
+        Ok(())
+    }
+}
+
+/// The id of each name. Those that the store lacks get the next ones of their family. Collective.
+fn name_regions(
+    worker: Worker,
+    view: View,
+    names: &Names,
+    outline: &mut Outline,
+    batch: &mut Batch,
+) -> Result<Vec<Option<RegionId>>> {
+    let mut ids = names.look_up(worker, view)?;
+    let unknown = names.listed.iter().zip(&ids).filter(|(_, id)| id.is_none());
+    let unknown: Vec<RegionName> = unknown.map(|(name, _)| name.clone()).collect();
+    let own = worker.route(unknown.iter().map(|name| (view.owner_of(&name.1), name.clone())))?;
+    let mut own: BTreeMap<RegionName, u32> = own.into_iter().map(|name| (name, 0)).collect();
+    let mut counts = vec![0u32; outline.families.len()];
+    own.iter_mut().for_each(|((family, _), rank)| {
+        *rank = counts[usize::from(*family)];
+        counts[usize::from(*family)] += 1;
+    });
+    let mut firsts = Vec::new();
+    for (index, counts) in worker.team.all_gather(&counts)?.into_iter().enumerate() {
+        if index == worker.team.index() {
+            firsts = outline.families.iter().map(|family| family.regions).collect();
+        }
+        for (family, count) in outline.families.iter_mut().zip(counts) {
+            let too_many =
+                || Error::input(format_args!("the family `{}` would have over 4 billion regions", family.name));
+            family.regions =
+                family.regions.checked_add(count).filter(|&total| total < u32::MAX).ok_or_else(too_many)?;
+        }
+    }
+    let id_of = |name: &RegionName| RegionId { family: name.0.into(), region: firsts[usize::from(name.0)] + own[name] };
+    for name in own.keys() {
+        batch.set(Relation::REGION_IDS.of(name.0.into()), &name.1, Some(id_of(name).region.to_le_bytes().to_vec()));
+    }
+    for (id, name) in
+        worker.route(own.keys().map(|name| (id_of(name).owner(view.placement), (id_of(name), name.1.clone()))))?
+    {
+        batch.set_of_region(Relation::REGION_NAMES, id, &[], name);
+    }
+    let fresh = worker.ask(
+        &unknown,
+        |name| view.placement.owner(view.placement.shard_of(hash(&name.1))),
+        |name| Ok(id_of(name)),
+    )?;
+    ids.iter_mut().filter(|id| id.is_none()).zip(fresh).for_each(|(id, fresh)| *id = Some(fresh));
+    Ok(ids)
+}
+
+/// Adds the moved points' patches, and counts them into the outline. Collective.
+fn record(worker: Worker, view: View, moved: &[Moved], outline: &mut Outline, batch: &mut Batch) -> Result<()> {
+    let (mut counts, mut joiners) = (vec![0u64; outline.families.len() + 1], Vec::new());
+    for Moved { key, before, after } in moved {
+        batch.set(Relation::POINT_PATCHES, key, Some(Point::encode(after.as_ref())));
+        for (point, change) in
+            [(before, -1), (after, 1)].into_iter().filter_map(|(point, change)| Some((point.as_ref()?, change)))
+        {
+            let counted = point.links.iter().map(|link| link.region.family()).chain([outline.families.len()]);
+            counted.for_each(|index| counts[index] = counts[index].wrapping_add_signed(change));
+        }
+        let joined = after
+            .iter()
+            .flat_map(|point| &point.links)
+            .filter(|link| !before.as_ref().is_some_and(|point| point.is_in(link.region)));
+        joiners.extend(joined.map(|link| (link.region.owner(view.placement), (link.region, key.clone()))));
+    }
+    worker
+        .route(joiners)?
+        .into_iter()
+        .for_each(|(id, key)| batch.set_of_region(Relation::JOINERS, id, &key, Vec::new()));
+    worker.team.sum_counts(&mut counts)?;
+    let totals = outline.families.iter_mut().map(|family| &mut family.memberships).chain([&mut outline.points]);
+    totals.zip(counts).for_each(|(total, change)| *total = total.wrapping_add(change));
+    Ok(())
+}

@@ -1,0 +1,210 @@
+//! Repairs the solution around changed points and labels, unless a full solve is due or would be cheaper.
+
+use super::changes::Changes;
+use super::depths;
+use super::graph::Moved;
+use super::values::{Threshold, Values, deviations};
+use super::working::{Working, distinct};
+use crate::config::{Config, Method, RuleChoice};
+use crate::decide::{Census, Status};
+use crate::engine::UNREACHED;
+use crate::error::Result;
+use crate::labels::{LabelLookup, absent_warning, compare_labels, find_classes, region_labels};
+use crate::model::mixing::{FamilyRule, Mixing};
+use crate::patch::{Batch, Point, RegionId, View};
+use crate::results::Solution;
+use crate::solve::scorer;
+use crate::store::{Relation, Store};
+use crate::worker::Worker;
+
+/// `store` has the new graph and labels. If this returns none, it is unchanged, and needs a full solve. Collective.
+pub(super) fn repair<'a>(
+    worker: Worker<'a>,
+    old: &Store,
+    store: &mut Store,
+    (before, config): (&Solution, &Config),
+    (moved, relabels): (Vec<Moved>, bool),
+) -> Result<Option<(Solution, Changes<'a>)>> {
+    let mut solution = before.clone();
+    solution.fit.warnings.clear();
+    let Some(relabelled) = relabelled(worker, (old, store), relabels, &mut solution)? else { return Ok(None) };
+    let [moves, relabels] = [moved.len(), relabelled.len()].map(|count| worker.total(count as u64));
+    let (moves, relabels) = (moves?, relabels?);
+    if moves + relabels == 0 {
+        return Ok(Some((solution, Changes::none(worker, store)?)));
+    }
+    if solution.classes.len() < 2 {
+        return Ok(None);
+    }
+    let mixing: Option<Mixing> = (solution.method == Method::Propagation).then(|| solution.model()).transpose()?;
+    let is_convex = mixing.as_ref().is_some_and(|mixing| !mixing.has_words());
+    let changed_links =
+        worker.total(moved.iter().map(|moved| differing_links(moved.before.as_ref(), moved.after.as_ref())).sum())?;
+    solution.drift += changed_links as f64 / old.outline.memberships().max(1) as f64;
+    let is_too_fine = is_convex && config.solver.needs_f64();
+    if solution.drift > config.update.most_drift || is_too_fine || (relabels > 0 && !is_convex) {
+        return Ok(None);
+    }
+
+    worker.progress.say("repairing the solution");
+    let view = View::new(worker, store, solution.widths());
+    let most_visits = (config.update.local_share * store.outline.points as f64) as u64;
+    let mut working = Working::new(worker, view, LabelLookup::new(worker, store, &before.classes)?, most_visits);
+    if moves + relabels > most_visits {
+        return Ok(None);
+    }
+    let (mut changed, label_moves) = hold_changed(&mut working, moved, &relabelled)?;
+    if !is_convex {
+        solution.drift += label_moves / solution.census.with_status(Status::Given).max(1) as f64;
+    }
+    if let Some(mixing) = &mixing {
+        depths::repair(&mut working, &changed, &|id: RegionId| mixing.families[id.family()] != FamilyRule::Unused)?;
+        let is_reached = |depth: u32| depth != UNREACHED;
+        let turned = working.points.iter().enumerate().filter(|(_, held)| {
+            held.before.as_ref().is_some_and(|(_, before)| is_reached(before.depth) != is_reached(held.outcome.depth))
+        });
+        changed = distinct(turned.map(|(point, _)| point).chain(changed).collect());
+    }
+    if working.is_over()? {
+        return Ok(None);
+    }
+    let scorer = scorer(worker, store, before)?;
+    let values = Values { config, decider: &before.decider, scorer: scorer.as_ref(), mixing: mixing.as_ref() };
+    if !is_convex {
+        values.score_once(&mut working, &changed)?;
+    } else if values.spread(
+        &mut working,
+        &changed,
+        threshold(store, (before, config), relabels > 0 || label_moves > 0.0),
+    )? {
+        solution.drift += shift_of_centre(&working, before)?;
+    } else {
+        return Ok(None);
+    }
+    if solution.drift > config.update.most_drift {
+        return Ok(None);
+    }
+    let (batch, changes, emptied) = finish(worker, working, &mut solution)?;
+    let rules = mixing.iter().flat_map(|mixing| &mixing.families);
+    for (((family, old), change), rule) in
+        store.outline.families.iter_mut().zip(&old.outline.families).zip(emptied).zip(rules)
+    {
+        // A new region was empty before the repair.
+        let new = if *rule == FamilyRule::Unused { 0 } else { family.regions - old.regions };
+        family.emptied = (family.emptied + new).wrapping_add(change as u32);
+    }
+    batch.push(worker, store)?;
+    solution.save(store)?;
+    Ok(Some((solution, changes)))
+}
+
+/// This worker's keys of points whose label differs, unless more than single points' labels do. Collective.
+fn relabelled(
+    worker: Worker,
+    (old, store): (&Store, &Store),
+    relabels: bool,
+    solution: &mut Solution,
+) -> Result<Option<Vec<Vec<u8>>>> {
+    if !relabels {
+        return Ok(Some(Vec::new()));
+    }
+    let rules = region_labels(&store.outline)?;
+    if rules != region_labels(&old.outline)? || find_classes(worker, store, &rules)? != solution.classes {
+        return Ok(None);
+    }
+    let (mut labels, most) = (Vec::new(), worker.memory.workspace() / 2000);
+    compare_labels(worker, old, store, |key, id| {
+        labels.extend((labels.len() <= most).then(|| (key.to_vec(), id.map(str::to_owned))))
+    })?;
+    if worker.team.any(labels.len() > most)? {
+        return Ok(None);
+    }
+    let (view, mut keys, mut absent) = (View::new(worker, store, solution.widths()), Vec::new(), Vec::new());
+    for (key, id) in labels {
+        if view.point(&key)?.is_some() { keys.push(key) } else { absent.extend(id) }
+    }
+    let absent = distinct(worker.concatenate(absent)?);
+    solution.fit.warnings.extend(absent_warning(absent.iter().cloned(), absent.len()));
+    Ok(Some(keys))
+}
+
+fn differing_links(before: Option<&Point>, after: Option<&Point>) -> u64 {
+    let lacking = |from: Option<&Point>, to: Option<&Point>| {
+        let links = from.iter().flat_map(|point| &point.links);
+        links.filter(|link| to.and_then(|point| point.weight_in(link.region)) != Some(link.weight)).count()
+    };
+    (lacking(before, after) + lacking(after, before)) as u64
+}
+
+/// Returns the changed points, and how many given points' worth of memberships changed. Collective.
+fn hold_changed(working: &mut Working, moved: Vec<Moved>, relabelled: &[Vec<u8>]) -> Result<(Vec<usize>, f64)> {
+    let (mut changed, mut label_moves) = (Vec::new(), [0.0]);
+    for Moved { key, before, after } in moved {
+        let point = working.hold(&key)?;
+        let held = &mut working.points[point];
+        if held.label.is_some() || held.outcome.verdict.status() == Status::Given {
+            let links = before.iter().chain(&after).map(|point| point.links.len()).max().unwrap_or(0);
+            label_moves[0] += differing_links(before.as_ref(), after.as_ref()) as f64 / links.max(1) as f64;
+        }
+        held.before = before.as_ref().map(|point| (point.id.clone(), held.outcome.clone()));
+        held.counted.0 = before.map(|point| point.links).unwrap_or_default();
+        changed.push(point);
+    }
+    relabelled.iter().try_for_each(|key| working.hold(key).map(|point| changed.push(point)))?;
+    working.worker.team.sum(&mut label_moves)?;
+    Ok((distinct(changed), label_moves[0]))
+}
+
+fn threshold(store: &Store, (solution, config): (&Solution, &Config), touches_labels: bool) -> Threshold {
+    let (tolerance, update) = (config.solver.tolerance.value().filter(|&tolerance| tolerance > 0.0), &config.update);
+    let relative = if touches_labels { update.label_tolerance } else { update.tolerance };
+    Threshold {
+        fixed: tolerance.unwrap_or(0.0) * solution.classes.len() as f64,
+        relative: if tolerance.is_some() { 0.0 } else { relative },
+        margin: solution.decider.typical_margin.min(1.0),
+        dilution: (store.outline.memberships() as f64 / store.outline.points.max(1) as f64).max(1.0),
+    }
+}
+
+/// How far the repair moved the inferred points' mean, which the rule holds fixed, in typical margins. Collective.
+fn shift_of_centre(working: &Working, solution: &Solution) -> Result<f64> {
+    let mut shifts = vec![0.0; solution.classes.len()];
+    for held in working.points.iter().filter(|held| held.point.is_some() && held.label.is_none()) {
+        for (_, before) in held.before.iter().filter(|(_, before)| before.verdict.status() != Status::Given) {
+            let pairs = deviations(&held.outcome.log_ratios).into_iter().zip(deviations(&before.log_ratios));
+            shifts.iter_mut().zip(pairs).for_each(|(shift, (after, before))| *shift += f64::from(after - before));
+        }
+    }
+    working.worker.team.sum(&mut shifts)?;
+    let largest = shifts.into_iter().map(f64::abs).fold(0.0, f64::max);
+    let scale = solution.decider.typical_margin * solution.census.with_status(Status::Inferred).max(1) as f64;
+    Ok(if solution.decider.choice == RuleChoice::Largest { 0.0 } else { (largest / scale.max(1e-300)).min(1e9) })
+}
+
+/// The patches, the changed labels, and the change in each family's count of empty regions. Collective.
+fn finish<'a>(worker: Worker<'a>, working: Working, solution: &mut Solution) -> Result<(Batch, Changes<'a>, Vec<u64>)> {
+    let (store, mut batch) = (working.view.store, Batch::new(working.view.placement));
+    let (mut census, mut changes) = (Census::new(solution.classes.len()), Vec::new());
+    for held in &working.points {
+        let before = held.before.as_ref().map(|(id, outcome)| (id, outcome));
+        let after = held.point.as_ref().map(|point| (&point.id, &held.outcome));
+        if before.map(|side| side.1) != after.map(|side| side.1) {
+            batch.set(Relation::OUTCOME_PATCHES, &held.key, Some(held.outcome.encode()));
+            before.into_iter().for_each(|(_, outcome)| census.add(outcome.verdict, -1));
+            after.into_iter().for_each(|(_, outcome)| census.add(outcome.verdict, 1));
+            changes.push((
+                &held.key[..],
+                [before, after].map(|side| side.map(|(id, outcome)| (id.as_str(), outcome.verdict))),
+            ));
+        }
+    }
+    let mut emptied = vec![0u64; store.outline.families.len()];
+    for (&id, held) in working.regions.iter().filter(|(_, held)| held.now != held.before) {
+        batch.set_of_region(Relation::REGION_PATCHES, id, &[], held.now.encode());
+        let [before, now] = [&held.before, &held.now].map(|region| i64::from(region.state().total() == 0.0));
+        emptied[id.family()] = emptied[id.family()].wrapping_add_signed(now - before);
+    }
+    worker.team.sum_counts(&mut emptied)?;
+    solution.census.absorb(&census.total(worker)?);
+    Ok((batch, Changes::listed(worker, store, &solution.classes, changes)?, emptied))
+}

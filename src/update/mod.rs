@@ -1,0 +1,133 @@
+//! Changes to a solved store, at a cost in proportion to what they reach. Knows nothing of the command line.
+//!
+//! `graph` turns changed sources into changed memberships, and lays them over the store as patches. `local` then
+//! repairs the solution around them. When a change is too large for that, or small ones have added up, the update falls
+//! back to a full solve, or to a rebuild from the stored sources. `changes` lists the labels that differ afterwards.
+
+mod changes;
+mod depths;
+mod drafts;
+mod graph;
+mod local;
+mod predict;
+mod values;
+mod working;
+
+pub(crate) use changes::Changes;
+pub(crate) use predict::predict;
+
+use crate::build::{self, Intake};
+use crate::config::Config;
+use crate::error::Result;
+use crate::labels::{NewLabels, Strictness};
+use crate::patch;
+use crate::read::Tally;
+use crate::results::Solution;
+use crate::shuffle::Delivery;
+use crate::solve::{solve, solve_from};
+use crate::store::{FamilySource, Role, Store};
+use crate::worker::Worker;
+
+/// Patches are merged into the arrays when they reach this share of their size.
+const MOST_PATCHES: f64 = 0.25;
+
+/// What is to change.
+pub(crate) struct Request<'a> {
+    pub intake: Intake<'a>,
+    /// Keys, if there is a list of points to remove.
+    pub removed: Option<Delivery<'a>>,
+    pub labels: NewLabels<'a>,
+    pub config: &'a Config,
+    /// Whether the config is the one that the store was solved with.
+    pub is_same_config: bool,
+}
+
+/// How much an update had to redo.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Scope {
+    Local,
+    FullSolve,
+    Rebuild,
+}
+
+pub(crate) struct Applied<'a> {
+    pub scope: Scope,
+    pub tally: Tally,
+    pub changes: Changes<'a>,
+    /// None while the store has never had labels.
+    pub solution: Option<Solution>,
+}
+
+/// Changes `store`, and leaves the commit to the caller. Collective.
+pub(crate) fn apply<'a>(worker: Worker<'a>, store: &mut Store, request: Request<'a>) -> Result<Applied<'a>> {
+    let Request { mut intake, removed, labels, config, is_same_config } = request;
+    let (old, before) = (store.fork(), Solution::of(store)?);
+    config.check_families(&intake.outline.families)?;
+    let relabels = labels.any()?;
+    let moved = match &before {
+        Some(_) if can_patch(worker, store, &intake, removed.as_ref(), config)? => {
+            graph::patch(worker, store, &mut intake, removed.as_ref(), config)?
+        }
+        _ => None,
+    };
+    let (Some(moved), Some(before)) = (moved, &before) else {
+        intake.add_stored(worker, &old, removed.as_ref())?;
+        let mut tally = build::build(worker, store, intake, config, true)?;
+        tally.merge(labels.store(store, Some(&old))?);
+        let is_labelled = relabels || before.is_some();
+        let solution = is_labelled.then(|| solve(worker, store, config, Strictness::Warn)).transpose()?;
+        let changes = Changes::between(worker, &old, store)?;
+        return Ok(Applied { scope: Scope::Rebuild, tally, changes, solution });
+    };
+
+    let mut tally = build::total_tally(worker, &intake.tally)?;
+    drop((intake, removed));
+    if relabels {
+        tally.merge(labels.store(store, Some(&old))?);
+    }
+    let repaired = is_same_config.then(|| local::repair(worker, &old, store, (before, config), (moved, relabels)));
+    let (scope, solution, changes) = match repaired.transpose()?.flatten() {
+        Some((solution, changes)) => {
+            let is_heavy = |role| store.patch_bytes(role) as f64 > MOST_PATCHES * store.layer_bytes(role)[0] as f64;
+            if is_heavy(Role::Graph) || is_heavy(Role::Solution) {
+                patch::fold(worker, store, Some(solution.widths()))?;
+            }
+            (Scope::Local, solution, changes)
+        }
+        None => {
+            worker.memory.trim();
+            // The last solution only serves as a start, for which its arrays will do without their patches.
+            Solution::clear(store);
+            patch::fold(worker, store, None)?;
+            let solution = solve_from(worker, store, config, Strictness::Warn, is_same_config.then_some(&old))?;
+            (Scope::FullSolve, solution, Changes::between(worker, &old, store)?)
+        }
+    };
+    [Role::Sources, Role::Names, Role::Graph, Role::Solution]
+        .into_iter()
+        .try_for_each(|role| store.merge_small_layers(worker, role))?;
+    Ok(Applied { scope, tally, changes, solution: Some(solution) })
+}
+
+/// Whether the change is small enough for patches, and of a kind that they can hold. Collective.
+fn can_patch(
+    worker: Worker,
+    store: &Store,
+    intake: &Intake,
+    removed: Option<&Delivery>,
+    config: &Config,
+) -> Result<bool> {
+    let (old, new) = (&store.outline, &intake.outline);
+    let bytes = worker.total(intake.bytes())?;
+    let moves_points = bytes > 0 || removed.is_some() || intake.expire_before.is_some();
+    // A vector that comes or goes changes the regions of points that no key leads to.
+    let has_vectors = new.families.iter().any(|family| family.source == FamilySource::Vectors);
+    let stored: u64 = store.layer_bytes(Role::Sources).iter().sum();
+    Ok(old.families.len() == new.families.len()
+        && old.normalised == new.normalised
+        && build::is_derived_for(store, config)?
+        && !(moves_points && (has_vectors || build::has_outgrown_its_shards(store)?))
+        && bytes as f64 <= config.update.rebuild_share * stored as f64
+        && bytes as usize / worker.team.size() * graph::MEMORY_PER_BYTE <= worker.least(worker.memory.workspace())?)
+}

@@ -1,0 +1,273 @@
+//! Labels for new points from the stored regions (thesis 5.1). The store is only read, and no new point sways another.
+//!
+//! A region that a new point would bring with it, such as its own neighbourhood, is made up from the stored points in it.
+
+use super::drafts::{Draft, Names, shown_id};
+use super::values::{deviations, inferred, memberships};
+use super::working::distinct;
+use crate::build::{Intake, total_tally};
+use crate::config::{Config, EdgeRegions, Method};
+use crate::engine::UNREACHED;
+use crate::error::{Error, Result};
+use crate::memory::{Spool, Spooled};
+use crate::model::mixing::{FamilyRule, Mixing, RegionState};
+use crate::patch::{Link, Outcome, Region, RegionId, View};
+use crate::read::Tally;
+use crate::regions::crawl::{self, Updated};
+use crate::regions::records::{Record, Says, StoredRows, same_point, sorted};
+use crate::regions::rows::RowRegions;
+use crate::regions::vectors::{Queries, stored_neighbours};
+use crate::results::{ResultTable, Solution};
+use crate::solve::{Evidence, Scorer, scorer};
+use crate::store::codec::{Put, Take, hash, text};
+use crate::store::{FamilySource, Role, Store};
+use crate::worker::Worker;
+use hashbrown::HashMap;
+use std::collections::BTreeMap;
+
+const MEMORY_PER_ITEM: usize = 300;
+/// A point and its own regions settle long before this.
+const MOST_STEPS: usize = 40;
+
+#[derive(Default)]
+struct Asked {
+    id: String,
+    draft: Draft,
+    vectors: Vec<(usize, Vec<f32>)>,
+    own_regions: Vec<OwnRegion>,
+}
+
+/// A region that is not in the store: the point's weight in it, and its other members with theirs.
+struct OwnRegion {
+    family: usize,
+    weight: f32,
+    others: Vec<(Vec<u8>, f32)>,
+}
+
+struct Predictor<'a> {
+    worker: Worker<'a>,
+    view: View<'a>,
+    config: &'a Config,
+    solution: &'a Solution,
+    scorer: Box<dyn Scorer>,
+    mixing: Option<Mixing>,
+    row_regions: RowRegions,
+    /// The points of some rounds, by hash and key.
+    batch: BTreeMap<(u64, Vec<u8>), Asked>,
+    names: Names,
+    items: usize,
+}
+
+/// Writes a row for each point of `intake`, which [`Intake::read_to_predict`] filled. Returns how many. Collective.
+pub(crate) fn predict(
+    worker: Worker,
+    (store, solution, config): (&Store, &Solution, &Config),
+    mut intake: Intake,
+    table: &mut ResultTable,
+) -> Result<(u64, Tally)> {
+    if let Some(unknown) = intake.outline.families.get(store.outline.families.len()) {
+        let known: Vec<&str> = store.outline.families.iter().map(|family| family.name.as_str()).collect();
+        return Err(Error::input(format_args!(
+            "the store has no family `{}`; it has {}",
+            unknown.name,
+            known.join(", ")
+        )));
+    }
+    let mut unkept = store.fork().writer(worker, Role::Sources)?;
+    if crawl::update(worker, store, &mut intake, None, config, &mut unkept)? == Updated::TooLarge {
+        return Err(Error::input(
+            "these pages do not fit the memory at once: give fewer at a time, or a larger --memory",
+        ));
+    }
+    let mut predictor = Predictor {
+        worker,
+        view: View::new(worker, store, solution.widths()),
+        config,
+        solution,
+        scorer: scorer(worker, store, solution)?,
+        mixing: (solution.method == Method::Propagation).then(|| solution.model()).transpose()?,
+        row_regions: RowRegions::new(config, &store.outline.families),
+        batch: BTreeMap::new(),
+        names: Names::default(),
+        items: 0,
+    };
+    let (points, vectors, placement) =
+        (intake.points.finish()?, Queries::new(intake.vectors)?, store.placement(worker));
+    let (mut spool, mut spooled, mut count) = (Spool::new(worker.memory)?, BTreeMap::<usize, Spooled>::new(), 0);
+    for round in placement.rounds() {
+        worker.progress.say(format_args!("predicting shard {} of {}", round.shards.start + 1, placement.shards));
+        sorted(&points.take(&round)?).chunk_by(same_point).try_for_each(|records| predictor.add(records))?;
+        for (key, family, vector) in vectors.take(&round)? {
+            predictor.items += 1 + vector.len() / 32;
+            let asked = predictor.batch.entry((hash(&key), key.clone()));
+            asked
+                .or_insert_with(|| Asked { id: text(&key).to_owned(), ..Asked::default() })
+                .vectors
+                .push((family, vector));
+        }
+        let is_full = predictor.items * MEMORY_PER_ITEM > worker.memory.workspace() / 4;
+        if worker.team.any(is_full)? || round.shards.end == placement.shards {
+            count += predictor.batch.len() as u64;
+            for (shard, rows) in predictor.decide()? {
+                spooled.insert(shard, spool.put(&rows)?);
+            }
+        }
+    }
+    table.write_rows(store, |shard, row| {
+        let rows: Vec<u8> = spool.get(spooled.get(&shard).copied().unwrap_or_default())?;
+        let mut rest = &rows[..];
+        while !rest.is_empty() {
+            row(rest.take_text(), (&Outcome::decode(rest.take_bytes())).into())?;
+        }
+        Ok(())
+    })?;
+    Ok((worker.total(count)?, total_tally(worker, &intake.tally)?))
+}
+
+impl Predictor<'_> {
+    fn add(&mut self, records: &[Record]) -> Result<()> {
+        let (families, Record { hash, key, .. }) = (&self.view.store.outline.families, records[0]);
+        let (is_page, mut merged) = (records.iter().any(|record| record.says() == Says::Asked), Vec::new());
+        let is_in_tables = StoredRows::merge(records, &mut merged);
+        let mut read = records.iter().filter(|record| record.says() == Says::Read).peekable();
+        let is_only_linked =
+            read.peek().is_some() && read.all(|record| families[record.family()].source == FamilySource::Edges);
+        let stored = if is_page || is_only_linked { self.view.point(key)? } else { None };
+        // A stored point at one end of a new edge is not asked about.
+        if !is_page && (!is_in_tables || stored.is_some()) {
+            return Ok(());
+        }
+        let (rows, links) = (StoredRows::decode(&merged), stored.as_ref().map_or(&[][..], |point| &point.links));
+        let draft =
+            Draft::new((records, is_in_tables.then_some(rows)), links, (families, &self.row_regions), &mut self.names);
+        let mut own_regions = Vec::new();
+        for family in
+            (0..families.len()).filter(|&family| families[family].source == FamilySource::Edges && self.is_free(family))
+        {
+            let entries = rows.runs().filter(|run| run.0 == family).flat_map(|run| run.1).filter(|entry| entry.1 > 0.0);
+            let mut others: Vec<(Vec<u8>, f32)> = entries.map(|(key, weight)| (key.to_vec(), weight)).collect();
+            others.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
+            others.dedup_by(|a, b| a.0 == b.0);
+            let region = |others: Vec<(Vec<u8>, f32)>| OwnRegion {
+                family,
+                weight: others.iter().fold(0.0, |most, other| other.1.max(most)),
+                others,
+            };
+            match self.config.regions.edges {
+                EdgeRegions::Neighbourhoods => own_regions.push(region(others)),
+                EdgeRegions::Pairs => own_regions.extend(others.into_iter().map(|other| region(vec![other]))),
+            }
+        }
+        self.items += 1 + draft.len() * (1 + self.view.widths.region / 32);
+        let id = shown_id(records, stored.as_ref().map(|point| point.id.as_str()), rows);
+        self.batch.insert((hash, key.to_vec()), Asked { id, draft, vectors: Vec::new(), own_regions });
+        Ok(())
+    }
+
+    fn is_free(&self, family: usize) -> bool {
+        self.mixing.as_ref().is_some_and(|mixing| mixing.families[family] == FamilyRule::Free)
+    }
+
+    /// Empties the batch into each shard's ids and outcomes. Collective.
+    fn decide(&mut self) -> Result<BTreeMap<usize, Vec<u8>>> {
+        let (worker, view) = (self.worker, self.view);
+        self.add_neighbourhoods()?;
+        let ids = std::mem::take(&mut self.names).look_up(worker, view)?;
+        let links: Vec<Vec<Link>> =
+            self.batch.values_mut().map(|asked| std::mem::take(&mut asked.draft).links(&ids)).collect();
+        let wanted = distinct(links.iter().flatten().map(|link| link.region).collect());
+        let regions = worker.ask(&wanted, |id| id.owner(view.placement), |&id| view.region(id))?;
+        let regions: HashMap<RegionId, Region> = wanted.into_iter().zip(regions).collect();
+        let own_regions = self.batch.values().flat_map(|asked| &asked.own_regions);
+        let wanted = distinct(own_regions.flat_map(|region| &region.others).map(|other| other.0.clone()).collect());
+        let others = worker.ask(&wanted, |key| view.owner_of(key), |key| view.outcome(key))?;
+        let reached = wanted.into_iter().zip(others).filter(|(_, outcome)| outcome.depth != UNREACHED);
+        let others = reached.map(|(key, outcome)| (key, deviations(&outcome.log_ratios))).collect();
+        let mut shards: BTreeMap<usize, Vec<u8>> = BTreeMap::new();
+        for (((hash, _), asked), links) in std::mem::take(&mut self.batch).into_iter().zip(links) {
+            let rows = shards.entry(view.placement.shard_of(hash)).or_default();
+            rows.put_bytes(asked.id.as_bytes());
+            rows.put_bytes(&self.outcome(&asked, &links, &regions, &others).encode());
+        }
+        self.items = 0;
+        Ok(shards)
+    }
+
+    fn add_neighbourhoods(&mut self) -> Result<()> {
+        let store = self.view.store;
+        let families = (0..store.outline.families.len())
+            .filter(|&family| store.outline.families[family].source == FamilySource::Vectors);
+        for family in families.filter(|&family| self.is_free(family)).collect::<Vec<_>>() {
+            let (vectors, regions): (Vec<&[f32]>, Vec<_>) = (self.batch.values_mut())
+                .filter_map(|asked| {
+                    Some((&asked.vectors.iter().find(|vector| vector.0 == family)?.1[..], &mut asked.own_regions))
+                })
+                .unzip();
+            for (regions, keys) in regions.into_iter().zip(stored_neighbours(
+                self.worker,
+                (store, family),
+                &self.config.vectors,
+                &vectors,
+            )?) {
+                regions.push(OwnRegion {
+                    family,
+                    weight: 1.0,
+                    others: keys.into_iter().map(|key| (key, 1.0)).collect(),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// `others` has the deviations of the stored points that a label reaches.
+    fn outcome(
+        &self,
+        asked: &Asked,
+        links: &[Link],
+        regions: &HashMap<RegionId, Region>,
+        others: &HashMap<Vec<u8>, Vec<f32>>,
+    ) -> Outcome {
+        let classes = self.solution.classes.len();
+        // Each with its other members' total weight and weighted deviations.
+        let mut own = Vec::new();
+        for region in &asked.own_regions {
+            let (mut total, mut sums) = (0.0, vec![0.0; classes]);
+            for (values, weight) in region.others.iter().filter_map(|(key, weight)| Some((others.get(key)?, weight))) {
+                total += weight;
+                sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += weight * value);
+            }
+            own.extend((total > 0.0).then_some((region, total, sums)));
+        }
+        let is_reached = !own.is_empty() || links.iter().any(|link| regions[&link.region].depth != UNREACHED);
+        let mut outcome = Outcome::unreached(classes);
+        for step in (0..MOST_STEPS).take_while(|_| is_reached || self.mixing.is_none()) {
+            let mine = deviations(&outcome.log_ratios);
+            let state = |(region, others_total, sums): &(&OwnRegion, f32, Vec<f32>)| -> Vec<f32> {
+                let (total, counted) = (others_total + region.weight, if step == 0 { 0.0 } else { region.weight });
+                let family_weight = self.config.family(&self.view.store.outline.families[region.family]).weight;
+                let values =
+                    sums.iter().zip(&mine).map(|(sum, mine)| (sum + counted * mine) / (others_total + counted));
+                [total, self.config.regions.weight_of(family_weight, total.into()) as f32]
+                    .into_iter()
+                    .chain(values)
+                    .collect()
+            };
+            let (states, mut memberships) = (Vec::from_iter(own.iter().map(state)), memberships(links, regions));
+            memberships.extend(
+                own.iter().zip(&states).map(|((region, ..), state)| (region.family, region.weight, RegionState(state))),
+            );
+            let Some(scores) =
+                self.scorer.score(&Evidence { memberships: &memberships, vectors: &asked.vectors }, &mut |_, _| {})
+            else {
+                break;
+            };
+            let before = std::mem::replace(&mut outcome, inferred(scores, 0, &self.solution.decider));
+            let is_still =
+                before.log_ratios.iter().zip(&outcome.log_ratios).all(|(a, b)| (a - b).abs() <= 1e-6 * b.abs());
+            if own.is_empty() || is_still {
+                break;
+            }
+        }
+        outcome
+    }
+}

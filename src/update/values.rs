@@ -1,0 +1,201 @@
+//! New distributions for the points that an update reaches.
+//!
+//! A changed point sends its regions the difference that it makes to their sums. With free regions alone, a region that
+//! has moved far enough from what its members last read wakes them, and so on until all is still.
+
+use super::working::{HeldPoint, Working, distinct};
+use crate::config::Config;
+use crate::decide::{Decider, log_ratios};
+use crate::engine::UNREACHED;
+use crate::error::Result;
+use crate::model::mixing::{FamilyRule, Membership, Mixing, RegionState};
+use crate::model::point::to_log_ratios;
+use crate::model::soft_label;
+use crate::patch::{Link, Outcome, Region, RegionId};
+use crate::solve::{Evidence, Scorer};
+use hashbrown::HashMap;
+
+/// What is left of a region's total when all its members have gone is rounding.
+const EMPTY: f64 = 1e-6;
+/// A move is measured against the typical margin plus this share of the mover's own size.
+const OWN_SHARE: f64 = 0.1;
+/// Moves under this share of a value are lost in an f32.
+const RESOLUTION: f64 = 1e-6;
+const MOST_ROUNDS: usize = 300;
+
+/// How far a deviation may move without telling anyone.
+#[derive(Clone, Copy)]
+pub(super) struct Threshold {
+    pub fixed: f64,
+    pub relative: f64,
+    pub margin: f64,
+    /// A region's move reaches its members divided by about this much.
+    pub dilution: f64,
+}
+
+impl Threshold {
+    fn is_passed(self, before: &[f32], after: &[f32], dilution: f64) -> bool {
+        let size = f64::from(after.iter().fold(0.0f32, |size, value| size.max(value.abs())));
+        let limit = (self.fixed + self.relative * dilution * (self.margin + OWN_SHARE * size)).max(RESOLUTION * size);
+        before.iter().zip(after).any(|(before, after)| f64::from((before - after).abs()) > limit)
+    }
+}
+
+pub(super) struct Values<'a> {
+    pub config: &'a Config,
+    pub decider: &'a Decider,
+    pub scorer: &'a dyn Scorer,
+    /// If the method is propagation, whose regions' totals and depths are kept current.
+    pub mixing: Option<&'a Mixing>,
+}
+
+pub(super) fn memberships<'a>(links: &[Link], regions: &'a HashMap<RegionId, Region>) -> Vec<Membership<'a>> {
+    links.iter().map(|link| (link.region.family(), link.weight, regions[&link.region].state())).collect()
+}
+
+pub(super) fn deviations(log_ratios: &[f32]) -> Vec<f32> {
+    log_ratios.iter().map(|ratio| ratio.exp_m1()).collect()
+}
+
+/// The outcome of a reached point without a label.
+pub(super) fn inferred(mut scores: Vec<f64>, depth: u32, decider: &Decider) -> Outcome {
+    let classes = scores.len();
+    to_log_ratios(&mut scores, classes);
+    let log_ratios: Vec<f32> = scores.into_iter().map(|ratio| ratio as f32).collect();
+    Outcome { verdict: decider.decide(&log_ratios), depth, log_ratios }
+}
+
+impl Values<'_> {
+    /// Scores the `changed` points against the regions as the last full solve left them. Collective.
+    pub fn score_once(&self, working: &mut Working, changed: &[usize]) -> Result<()> {
+        self.evaluate(working, changed)?;
+        self.send(working, changed).map(drop)
+    }
+
+    /// Returns whether all came to rest. Collective.
+    pub fn spread(&self, working: &mut Working, changed: &[usize], threshold: Threshold) -> Result<bool> {
+        // Old points first take their old distributions to their new regions, for the new points to read.
+        let old: Vec<usize> = changed.iter().copied().filter(|&point| working.points[point].before.is_some()).collect();
+        let (mut touched, mut active) = (self.send(working, &old)?, changed.to_vec());
+        for round in 0..MOST_ROUNDS {
+            self.evaluate(working, &active)?;
+            let is_moving = |&point: &usize| {
+                let held = &working.points[point];
+                threshold.is_passed(&deviations(&held.counted.1), &deviations(&held.outcome.log_ratios), 1.0)
+            };
+            let mut moving: Vec<usize> = active.iter().copied().filter(is_moving).collect();
+            touched.extend(self.send(working, &active)?);
+            let (mut loud, mut is_fresh_moving) = (Vec::new(), false);
+            for id in distinct(std::mem::take(&mut touched)) {
+                let held = working.region(id)?;
+                let region = &mut held.now;
+                if region.depth != UNREACHED
+                    && threshold.is_passed(&region.published, region.state().values(), threshold.dilution)
+                {
+                    region.published.clear();
+                    // A region that had no members has only changed ones now, and those need no search.
+                    if held.before.state().total() > 0.0 { loud.push(id) } else { is_fresh_moving = true }
+                }
+            }
+            moving.extend(working.wake(loud)?);
+            if working.worker.team.any(is_fresh_moving)? || round == 0 {
+                moving.extend(changed);
+            }
+            active = distinct(moving);
+            if working.is_over()? {
+                return Ok(false);
+            } else if !working.worker.team.any(!active.is_empty())? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn evaluate(&self, working: &mut Working, points: &[usize]) -> Result<()> {
+        let regions = working.regions_of(points)?;
+        for &point in points {
+            let held = &mut working.points[point];
+            held.outcome = self.outcome(held, &memberships(held.links(), &regions));
+        }
+        Ok(())
+    }
+
+    fn outcome(&self, held: &HeldPoint, memberships: &[Membership]) -> Outcome {
+        let unreached = || Outcome::unreached(held.outcome.log_ratios.len());
+        let depth = if self.mixing.is_some() { held.outcome.depth } else { 0 };
+        if held.point.is_none() || depth == UNREACHED {
+            return unreached();
+        }
+        let Some(label) = &held.label else {
+            let scores = self.scorer.score(&Evidence { memberships, vectors: &[] }, &mut |_, _| {});
+            return scores.map_or_else(unreached, |scores| inferred(scores, depth, self.decider));
+        };
+        let distribution = self.mixing.map_or(label.distribution.clone(), |mixing| {
+            let (mut scores, free_weight) = mixing.score(memberships, &mut |_, _| {});
+            soft_label::settle(&mut scores, &label.distribution, mixing.pull_on(free_weight));
+            scores
+        });
+        let log_ratios: Vec<f32> = log_ratios(&distribution).collect();
+        Outcome {
+            verdict: self.decider.decide_given(&log_ratios, label.class, label.is_from_regions),
+            depth,
+            log_ratios,
+        }
+    }
+
+    /// Brings the regions' sums up to date with these points. Returns this worker's regions that moved. Collective.
+    fn send(&self, working: &mut Working, points: &[usize]) -> Result<Vec<RegionId>> {
+        let Some(mixing) = self.mixing else { return Ok(Vec::new()) };
+        let (classes, is_convex) = (working.view.widths.classes, !mixing.has_words());
+        // For each region, the change of its total and then of its sums.
+        let mut differences: HashMap<RegionId, Vec<f64>> = HashMap::new();
+        for &point in points {
+            let held = &mut working.points[point];
+            let now = (held.links().to_vec(), held.outcome.log_ratios.clone());
+            for (sign, (links, log_ratios)) in
+                [(-1.0, &held.counted), (1.0, &now)].into_iter().filter(|_| held.counted != now)
+            {
+                let deviations = if is_convex { deviations(log_ratios) } else { Vec::new() };
+                for link in links {
+                    let weight = match mixing.families[link.region.family()] {
+                        FamilyRule::Unused => continue,
+                        FamilyRule::Free => sign * f64::from(link.weight),
+                        FamilyRule::Words { .. } => sign,
+                    };
+                    let sums =
+                        differences.entry(link.region).or_insert_with(|| vec![0.0; 1 + deviations.len().min(classes)]);
+                    sums[0] += weight;
+                    sums[1..].iter_mut().zip(&deviations).for_each(|(sum, &value)| *sum += weight * f64::from(value));
+                }
+            }
+            held.counted = now;
+        }
+        let placement = working.view.placement;
+        let mut received = working.worker.route(differences.into_iter().map(|sent| (sent.0.owner(placement), sent)))?;
+        received.sort_by_key(|(id, _)| *id);
+        let mut moved = Vec::new();
+        for parts in received.chunk_by(|a, b| a.0 == b.0) {
+            let (id, columns) = (parts[0].0, 0..parts[0].1.len());
+            let sums: Vec<f64> = columns.map(|column| parts.iter().map(|part| part.1[column]).sum()).collect();
+            let family_weight = self.config.family(&working.view.store.outline.families[id.family()]).weight;
+            let region = &mut working.region(id)?.now;
+            let (before, weight) = (region.state().total(), region.state().weight());
+            let total = Some(before + sums[0]).filter(|&total| total > EMPTY * before).unwrap_or(0.0);
+            region.state[0] = total as f32;
+            if is_convex {
+                if region.published.is_empty() {
+                    region.published = region.state().values().to_vec();
+                }
+                if weight == 0.0 || self.config.regions.equal_weight {
+                    region.state[1] = self.config.regions.weight_of(family_weight, total) as f32;
+                }
+                let is_silent = total == 0.0 || region.depth == UNREACHED;
+                for (value, sum) in region.state[RegionState::HEAD..].iter_mut().zip(&sums[1..]) {
+                    *value = if is_silent { 0.0 } else { ((f64::from(*value) * before + sum) / total) as f32 };
+                }
+                moved.push(id);
+            }
+        }
+        Ok(moved)
+    }
+}
