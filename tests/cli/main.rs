@@ -6,7 +6,7 @@ mod harness;
 mod parametric;
 mod selection;
 mod solver;
-mod vectors;
 mod updates;
+mod vectors;
 mod watch;
 mod wget;

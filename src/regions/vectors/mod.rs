@@ -18,5 +18,5 @@ mod tests;
 
 pub(crate) use arrivals::Arrivals;
 pub(crate) use gather::gather;
-pub(crate) use searched::{Choice, Description, Searched};
 pub(crate) use queries::{Queries, stored_neighbours};
+pub(crate) use searched::{Choice, Description, Searched};

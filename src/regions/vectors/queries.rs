@@ -2,8 +2,8 @@
 
 use super::arrivals::{Arrivals, sorted};
 use super::plan::region_extent;
-use super::searched::{Choice, Searched};
 use super::search::Panels;
+use super::searched::{Choice, Searched};
 use crate::config::VectorSettings;
 use crate::error::Result;
 use crate::shuffle::Delivery;
@@ -40,7 +40,7 @@ pub(crate) fn stored_neighbours(
     vectors: &[&[f32]],
 ) -> Result<Vec<Vec<Vec<u8>>>> {
     let mut found = vec![Vec::new(); vectors.len()];
-    let Some(searched) = Searched::of(&store.outline, family)? else {
+    let Some((_, searched)) = Searched::all(&store.outline)?.into_iter().find(|(own, _)| *own == family) else {
         return Ok(Vec::from_iter(found.into_iter().map(|_| Vec::new())));
     };
     let extent = region_extent(settings, &searched, Choice::of(&store.outline)?.neighbours(settings, searched.vectors));
