@@ -75,6 +75,14 @@ pub(super) enum Command {
         #[command(flatten)]
         resources: Resources,
     },
+    /// Search for the config with the fewest errors on held-back labels
+    #[command(after_help = example!("tune crawl.warc.gz --labels labels.tsv -o tuned.toml"))]
+    Tune {
+        #[command(flatten)]
+        job: job::Tune,
+        #[command(flatten)]
+        resources: Resources,
+    },
     /// Write a store's current results
     #[command(after_help = example!("export --store crawl.store --probabilities -o results.parquet"))]
     Export {

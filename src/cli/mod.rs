@@ -46,6 +46,16 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Solve { job, reporting, resources } => {
             summarised("solve", &resources, &reporting, move |worker| job::solve(worker, &job))
         }
+        Command::Tune { job, resources } => {
+            let Some(tuned) = resources.run(Some("tune"), move |worker| job::tune(worker, &job))? else {
+                return Ok(());
+            };
+            tuned
+                .warnings
+                .iter()
+                .for_each(|warning| tell(format_args!("warning: {}\n", crate::write::printable(warning))));
+            print(&tuned.report)
+        }
         Command::Export { store, output, reporting, resources } => {
             summarised("export", &resources, &reporting, move |worker| job::export(worker, &store.store, &output))
         }

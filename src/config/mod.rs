@@ -6,6 +6,7 @@ mod sections;
 mod selection;
 mod trust;
 mod update;
+mod tuning;
 mod vectors;
 
 pub(crate) use load::{ConfigChoice, built_in_names};
@@ -14,6 +15,7 @@ pub(crate) use sections::*;
 pub(crate) use selection::*;
 pub(crate) use trust::*;
 pub(crate) use update::UpdateSettings;
+pub(crate) use tuning::*;
 pub(crate) use vectors::*;
 
 use crate::error::{Error, Result};
@@ -34,6 +36,7 @@ pub(crate) struct Config {
     pub selection: Selection,
     pub duplicates: DuplicateSettings,
     pub validation: Validation,
+    pub tune: Tuning,
     pub decision: Decision,
     pub update: UpdateSettings,
     pub families: BTreeMap<String, FamilySettings>,
@@ -118,6 +121,7 @@ impl Config {
             return Err("must be 0, or 2 or more".to_owned());
         }
         self.selection.check_values()?;
+        self.tune.check_values()?;
         self.vectors.check_values()?;
         decision.shares.values().try_for_each(|&share| above_zero(share))?;
         decision.thresholds.values().try_for_each(|&threshold| between(threshold, -1e6, 1e6))?;

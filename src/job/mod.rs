@@ -8,6 +8,7 @@ mod settings;
 mod sizing;
 mod update;
 mod watch;
+mod tune;
 
 pub(crate) use info::info;
 pub(crate) use neighbours::{Neighbours, neighbours};
@@ -15,8 +16,10 @@ pub(crate) use resources::Resources;
 pub(crate) use settings::{ConfigOptions, Settings};
 pub(crate) use update::{Update, predict, update};
 pub(crate) use watch::{Watch, watch};
+pub(crate) use tune::{Tune, tune};
 
 use crate::build::{self, Inputs, Intake, check_one_stdin};
+use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::labels::{LabelFiles, Strictness, read_label_files};
 use crate::read::Tally;
@@ -72,20 +75,31 @@ pub(crate) fn run(worker: Worker, job: &Run) -> Result<Summary> {
     worker.team.agree("whether there is a --store", if job.store.is_some() { "one" } else { "none" })?;
     let mut store =
         job.store.as_ref().map_or_else(|| Ok(Store::temporary()), |folder| Store::create(worker, folder))?;
+    let tally = build_labelled(worker, &mut store, (&job.inputs, &job.labels), &settings, false)?;
+    solve_and_write(worker, store, &settings, &job.output, tally)
+}
+
+fn build_labelled(
+    worker: Worker,
+    store: &mut Store,
+    (inputs, labels): (&Inputs, &LabelFiles),
+    settings: &Settings,
+    keep_sources: bool,
+) -> Result<Tally> {
     // Labels are read first, so that a fault in them does not wait for a long build.
     let mut outline = Outline::default();
-    outline.normalised = worker.team.any(!job.inputs.pages.is_empty())?;
-    let labels = read_label_files(worker, &job.labels, &job.inputs.table_options, &outline)?;
-    let mut tally = build_from(worker, &mut store, &job.inputs, &settings)?;
-    tally.merge(labels.store(&mut store, None)?);
-    solve_and_write(worker, store, &settings, &job.output, tally)
+    outline.normalised = worker.team.any(!inputs.pages.is_empty())?;
+    let labels = read_label_files(worker, labels, &inputs.table_options, &outline)?;
+    let mut tally = build_from(worker, store, inputs, settings, keep_sources)?;
+    tally.merge(labels.store(store, None)?);
+    Ok(tally)
 }
 
 pub(crate) fn build(worker: Worker, folder: &Path, inputs: &Inputs, config: &ConfigOptions) -> Result<Summary> {
     check_one_stdin(inputs.paths())?;
     let settings = Settings::choose(worker, config, None)?;
     let mut store = Store::create(worker, folder)?;
-    let tally = build_from(worker, &mut store, inputs, &settings)?;
+    let tally = build_from(worker, &mut store, inputs, &settings, true)?;
     store.commit(worker)?;
     Ok(Summary::new(&store.outline, tally, None))
 }
@@ -96,12 +110,18 @@ fn require_input(worker: Worker, inputs: &Inputs) -> Result<()> {
     worker.team.any(!inputs.is_empty())?.then_some(()).ok_or_else(none)
 }
 
-fn build_from(worker: Worker, store: &mut Store, inputs: &Inputs, settings: &Settings) -> Result<Tally> {
+fn build_from(
+    worker: Worker,
+    store: &mut Store,
+    inputs: &Inputs,
+    settings: &Settings,
+    keep_sources: bool,
+) -> Result<Tally> {
     require_input(worker, inputs)?;
     let intake = Intake::read(worker, inputs, &settings.config, Outline::default())?;
     settings.config.check_families(&intake.outline.families)?;
     let has_vectors = intake.outline.families.iter().any(|family| family.dimension > 0);
-    let keep_sources = store.is_durable() || (has_vectors && sizing::may_choose(&settings.config));
+    let keep_sources = keep_sources || store.is_durable() || (has_vectors && sizing::may_choose(&settings.config));
     let tally = build::build(worker, store, intake, &settings.config, keep_sources)?;
     if store.outline.points == 0 {
         let said = Summary::new(&store.outline, tally, None).to_string();
@@ -117,24 +137,31 @@ pub(crate) fn solve(worker: Worker, job: &Solve) -> Result<Summary> {
     let access = if worker.team.any(job.resume)? { Access::Resume } else { Access::Write };
     let mut store = Store::open(worker, &job.store, access)?;
     let settings = Settings::choose(worker, &job.config, Some(&store))?;
-    let labels = read_label_files(worker, &job.labels, &job.table_options, &store.outline)?;
+    let tally = prepare(worker, &mut store, &settings.config, &job.labels, &job.table_options)?;
+    settings.save(&mut store)?;
+    solve_and_write(worker, store, &settings, &job.output, tally)
+}
+
+/// Readies a store for a solve: no patches, the memberships that `config` derives, and these labels if there are any.
+fn prepare(
+    worker: Worker,
+    store: &mut Store,
+    config: &Config,
+    labels: &LabelFiles,
+    table_options: &TableOptions,
+) -> Result<Tally> {
+    let labels = read_label_files(worker, labels, table_options, &store.outline)?;
     let old = store.fork();
-    let is_derived = build::is_derived_for(&store, &settings.config)?;
-    let mut tally = Tally::default();
-    Solution::clear(&mut store);
+    let is_derived = build::is_derived_for(store, config)?;
+    Solution::clear(store);
     if is_derived {
-        patch::fold(worker, &mut store, None)?;
+        patch::fold(worker, store, None)?;
     } else {
         let mut intake = Intake::empty(worker, store.outline.clone());
         intake.add_stored(worker, &old, None)?;
-        build::build(worker, &mut store, intake, &settings.config, true)?;
+        build::build(worker, store, intake, config, true)?;
     }
-    if labels.any()? || !is_derived {
-        tally.merge(labels.store(&mut store, Some(&old))?);
-    }
-    drop(old);
-    settings.save(&mut store)?;
-    solve_and_write(worker, store, &settings, &job.output, tally)
+    if labels.any()? || !is_derived { labels.store(store, Some(&old)) } else { Ok(Tally::default()) }
 }
 
 fn solve_and_write(

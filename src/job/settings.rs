@@ -34,8 +34,8 @@ fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl ConfigOptions {
-    /// Only the first node must have the file.
-    fn choice(&self, must_have_file: bool) -> Result<ConfigChoice> {
+    /// The keys that flags set, with their values.
+    pub(super) fn flags(&self) -> Vec<(String, String)> {
         let number = |value: f64| toml::Value::from(value).to_string();
         let flags = [
             ("labels.lambda", self.lambda.map(number)),
@@ -43,8 +43,13 @@ impl ConfigOptions {
             ("solver.max_iterations", self.max_iterations.map(|count| count.min(i64::MAX as u64).to_string())),
         ];
         let flags = flags.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
+        self.set.iter().cloned().chain(flags).collect()
+    }
+
+    /// Only the first node must have the file.
+    fn choice(&self, must_have_file: bool) -> Result<ConfigChoice> {
         let file = self.config.as_deref().map(ConfigChoice::read_file).filter(|read| must_have_file || read.is_ok());
-        Ok(ConfigChoice { file: file.transpose()?, settings: self.set.iter().cloned().chain(flags).collect() })
+        Ok(ConfigChoice { file: file.transpose()?, settings: self.flags() })
     }
 }
 

@@ -95,6 +95,8 @@ pub(crate) struct Given {
     pub warnings: Vec<String>,
     /// None, until [`Self::group_duplicates`] looks for them.
     pub duplicates: Duplicates,
+    /// Over all workers.
+    pub regions: Vec<FoundRegion>,
     pub(super) rows: Array<Row>,
     pub(super) shards: Vec<Range<usize>>,
 }
@@ -142,6 +144,7 @@ impl Given {
             held_back: 0,
             warnings,
             duplicates: Duplicates::default(),
+            regions,
             rows,
             shards,
         };

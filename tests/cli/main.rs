@@ -7,6 +7,7 @@ mod parametric;
 mod selection;
 mod solver;
 mod updates;
+mod tune;
 mod vectors;
 mod watch;
 mod wget;

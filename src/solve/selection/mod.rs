@@ -21,6 +21,9 @@ use crate::store::{Relation, Role, Store};
 use passes::Passes;
 use serde::{Deserialize, Serialize};
 
+/// Beside this, every other weight is rounding.
+const INFINITE_WEIGHT: f64 = 1e30;
+
 /// One lane's regions. A row has the weight of each of the region's memberships, and then log Q.
 type Regions = Array<f64>;
 
@@ -39,7 +42,7 @@ pub(super) fn fit<'a>(problem: Problem<'a>, store: &mut Store) -> Result<Fitted<
     let classes = given.classes.len();
     let mut passes = Passes::new(problem)?;
     let mut pace = Pace::start(graph, passes.is_tiled());
-    let (lanes, progress) = select(&mut passes, &mut pace, store)?;
+    let (mut lanes, progress) = select(&mut passes, &mut pace, store)?;
 
     let pace = pace.stop(graph)?;
     let mut fit =
@@ -56,6 +59,7 @@ pub(super) fn fit<'a>(problem: Problem<'a>, store: &mut Store) -> Result<Fitted<
     let beliefs = record(&mut passes, &lanes, reach.points)?;
     let mut segment = store.writer(graph.worker, Role::Solution)?;
     if store.is_durable() {
+        trust_labelled_regions(problem, &mut lanes[0]);
         let stored = |stripe: &Stripe| {
             let rows = lanes[0].read(stripe.rows.clone()).chunks_exact(1 + classes);
             let rows = passes.totals.read(stripe.rows.clone()).iter().zip(rows);
@@ -136,6 +140,18 @@ fn record<'a>(passes: &mut Passes<'a>, lanes: &[Regions], mut depths: Array<u32>
         }
     }
     Ok(beliefs)
+}
+
+/// Gives labelled regions their labels and the thesis's infinite weight, for the points that come later.
+fn trust_labelled_regions(Problem { graph, config, given }: Problem, regions: &mut Regions) {
+    for &(family, region, class) in &given.regions {
+        let Some(row) = graph.own_row(family, region) else { continue };
+        let state = regions.row_mut(row);
+        if std::mem::replace(&mut state[0], INFINITE_WEIGHT) != INFINITE_WEIGHT {
+            state[1..].fill(config.selection.least_probability.ln());
+        }
+        state[1 + usize::from(class)] = 0.0;
+    }
 }
 
 /// The geometric mean of a point's selected regions.
