@@ -5,8 +5,8 @@ mod parametric;
 mod sections;
 mod selection;
 mod trust;
-mod update;
 mod tuning;
+mod update;
 mod vectors;
 
 pub(crate) use load::{ConfigChoice, built_in_names};
@@ -14,8 +14,8 @@ pub(crate) use parametric::*;
 pub(crate) use sections::*;
 pub(crate) use selection::*;
 pub(crate) use trust::*;
-pub(crate) use update::UpdateSettings;
 pub(crate) use tuning::*;
+pub(crate) use update::UpdateSettings;
 pub(crate) use vectors::*;
 
 use crate::error::{Error, Result};

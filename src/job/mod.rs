@@ -6,17 +6,17 @@ mod neighbours;
 mod resources;
 mod settings;
 mod sizing;
+mod tune;
 mod update;
 mod watch;
-mod tune;
 
 pub(crate) use info::info;
 pub(crate) use neighbours::{Neighbours, neighbours};
 pub(crate) use resources::Resources;
 pub(crate) use settings::{ConfigOptions, Settings};
+pub(crate) use tune::{Tune, tune};
 pub(crate) use update::{Update, predict, update};
 pub(crate) use watch::{Watch, watch};
-pub(crate) use tune::{Tune, tune};
 
 use crate::build::{self, Inputs, Intake, check_one_stdin};
 use crate::config::Config;
