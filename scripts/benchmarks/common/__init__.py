@@ -1,0 +1,1 @@
+"""What the benchmarks share: measuring, inputs, comparing labels, and tables."""

@@ -1,0 +1,64 @@
+"""One whole sweep of the reference graph, beside SciPy, python-graphblas, a plain loop and the memory's bandwidth."""
+
+import json
+import sys
+from pathlib import Path
+
+from common import inputs, labels
+from common.measure import PEERS, THREADS, Bench, output_of
+from common.tables import Row, at_least, at_most, figure, figures, seconds, size
+
+ORDER = 10
+SWEEPS = 15
+# For each number of classes, how many times as fast as the faster library a sweep should be.
+TARGETS = {4: 3, 16: 2}
+VALUE_BYTES = 4
+
+
+def write_labels(truth: Path, classes: int, path: Path) -> Path:
+    """A sweep's time does not depend on whether the labels are true, so one graph serves for any classes."""
+    points = zip(range(5 * classes), labels.rows(truth), strict=False)
+    path.write_text("id\tlabel\n" + "".join(f"{row[0].decode()}\tclass{n % classes}\n" for n, row in points))
+    return path
+
+
+def traffic(memberships: int, regions: int, classes: int, sweep: float, bandwidth: float) -> list[Row]:
+    row, id_bytes = classes * VALUE_BYTES, max(2, -(-(regions - 1).bit_length() // 8))
+    amounts = {
+        "every id, and each region's row read and written once": memberships * id_bytes + 2 * regions * row,
+        "every id, and a row read and a row added to for each": memberships * (id_bytes + 3 * row),
+    }
+    return [
+        figure(f"{classes} classes, bytes: {what}", f"{size(moved)}, {moved / sweep / bandwidth:.0%} of the bandwidth")
+        for what, moved in amounts.items()
+    ]
+
+
+def run(binary: Path, scratch: Path, scale: float) -> str:
+    bench = Bench(binary, scratch, scale)
+    table, (store, _) = inputs.reference_table(bench), inputs.reference_store(bench)
+    info = json.loads(output_of(binary, "info", "--json", "--store", store))
+    memberships, regions = info["memberships"], info["regions"]
+    bandwidth, loop = float(output_of(bench.compiled("bandwidth"), THREADS)), bench.compiled("plain_loop")
+    rows = [
+        at_most("Adjacency, bytes a membership for both views", info["adjacency_bytes"] / memberships, 6),
+        figure(f"Memory bandwidth, {THREADS} threads reading", f"{size(bandwidth)}/s"),
+    ]
+    with bench.folder() as folder:
+        peers = json.loads(output_of(sys.executable, PEERS / "products.py", table, folder, THREADS, *TARGETS))
+        for classes, target in TARGETS.items():
+            given = write_labels(table.with_name("truth.tsv"), classes, folder / "labels.tsv")
+            one, two = (bench.sweeps(store, given, SWEEPS, workers=count)["seconds_per_sweep"] for count in (1, 2))
+            libraries, plain = peers[str(classes)], float(output_of(loop, folder, classes))
+            times = {"inforeg, 2 workers": two, "inforeg, 1 worker": one, "a plain Rust loop": plain}
+            times |= {f"{name}, only the two products": time for name, time in libraries.items()}
+            for name, time in times.items():
+                each = f"{time / memberships * 1e9:.2f} ns a membership"
+                rows.append(figure(f"{classes} classes, {name}", f"{seconds(time)}, {each}"))
+            rows += [
+                at_least(f"{classes} classes, the faster library ÷ 2 workers", min(libraries.values()) / two, target),
+                at_least(f"{classes} classes, the plain loop ÷ 1 worker", plain / one, 1),
+                at_least(f"{classes} classes, 1 worker ÷ 2 workers", one / two, 1.6),
+                *traffic(memberships, regions, classes, two, bandwidth),
+            ]
+    return figures(f"The median sweep of {memberships:,} memberships in {regions:,} regions", rows)
