@@ -1,7 +1,7 @@
 //! Reads the inputs, or an earlier store's sources, into shuffles. Builds and updates both start here.
 
 use super::inputs::{Inputs, share_out};
-use crate::config::Config;
+use crate::config::{Config, Grouping};
 use crate::error::Result;
 use crate::patch::{View, Widths};
 use crate::read::pages::{self, Content, PageFeed, PageFile};
@@ -97,7 +97,7 @@ impl<'a> Intake<'a> {
         let reading = Reading::plan(worker, inputs, &mut outline)?;
         let mut intake = Self { asks, ..Self::empty(worker, outline) };
         intake.read_pages(worker, inputs, config, &reading)?;
-        intake.read_rows(worker, inputs, &reading)?;
+        intake.read_rows(worker, inputs, config, &reading)?;
         intake.read_vectors(worker, inputs, &reading.tables, &reading.bytes_read)?;
         Ok(intake)
     }
@@ -120,7 +120,7 @@ impl<'a> Intake<'a> {
         Ok(())
     }
 
-    fn read_rows(&mut self, worker: Worker, inputs: &Inputs, reading: &Reading) -> Result<()> {
+    fn read_rows(&mut self, worker: Worker, inputs: &Inputs, config: &Config, reading: &Reading) -> Result<()> {
         let kind = |family: usize| match self.outline.families[family].source {
             FamilySource::Memberships => Some(RowKind::Memberships),
             FamilySource::Features => Some(RowKind::Features),
@@ -136,8 +136,17 @@ impl<'a> Intake<'a> {
             let memory = worker.memory.workspace() * worker.team.threads();
             RowFeed::new(files, &inputs.table_options, memory, worker.memory.scratch(), reading.bytes_read.clone())
         })?;
-        let mut sink =
-            RowRuns { intake: self, families, id: String::new(), file: None, entries: Vec::new(), reverse: Vec::new() };
+        let grouping = |&(family, _): &(usize, bool)| config.family(&self.outline.families[family]).grouping();
+        let groupings = families.iter().map(grouping).collect();
+        let mut sink = RowRuns {
+            intake: self,
+            families,
+            groupings,
+            id: String::new(),
+            file: None,
+            entries: Vec::new(),
+            reverse: Vec::new(),
+        };
         let tally = feed.drain(&mut sink)?;
         sink.end_run()?;
         self.tally.merge(tally);
@@ -246,6 +255,7 @@ struct RowRuns<'a, 'w> {
     intake: &'a mut Intake<'w>,
     /// Each file's family, and whether it holds edges.
     families: Vec<(usize, bool)>,
+    groupings: Vec<Option<Grouping>>,
     id: String,
     file: Option<usize>,
     entries: Vec<u8>,
@@ -283,6 +293,11 @@ impl RowSink for RowRuns<'_, '_> {
         self.reverse.clear();
         put_entry(&mut self.reverse, source.as_bytes(), weight);
         self.intake.push_read(second, family, &self.reverse)
+    }
+
+    #[inline]
+    fn fault(&self, file: usize, second: &str) -> Option<String> {
+        self.groupings[file].as_ref()?.fault(second)
     }
 
     #[inline]

@@ -109,6 +109,7 @@ impl Collector {
             if is_in_tables && sources.is_some() {
                 table.push(first.hash, first.key, Some(&merged));
             }
+            self.row_regions.check(first.key, rows)?;
             self.row_regions.derive(first.key, rows, |family, name, weight| {
                 let family = &mut self.families[family];
                 if family.add(name, weight) && (family.half_repeats_each == 2 || name != first.key) {

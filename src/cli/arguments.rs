@@ -145,6 +145,12 @@ pub(super) enum Command {
         /// A table of id and true label
         #[arg(long, value_name = "FILE")]
         truth: PathBuf,
+        /// The labels are numbers, as under --config harmonic
+        #[arg(long, conflicts_with = "parts")]
+        numbers: bool,
+        /// The labels have parts, as under --config label-tree
+        #[arg(long)]
+        parts: bool,
         /// Print JSON
         #[arg(long)]
         json: bool,

@@ -8,6 +8,7 @@ use crate::config::{ConfigChoice, built_in_names};
 use crate::error::{Error, ErrorKind, Result};
 use crate::job::{self, Resources};
 use crate::memory::Size;
+use crate::read::tables::LabelForm;
 use crate::results::Summary;
 use crate::store::Store;
 use crate::worker::Worker;
@@ -71,11 +72,14 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Compact { store, reporting, resources } => {
             summarised("compact", &resources, &reporting, move |worker| job::compact(worker, &store.store))
         }
-        Command::Evaluate { results, truth, json, table_options } => {
+        Command::Evaluate { results, truth, numbers, parts, json, mut table_options } if numbers || parts => {
+            table_options.label_form = if numbers { LabelForm::Numbers } else { LabelForm::Parts };
+            let evaluation = crate::evaluate::evaluate_coded(&results, &truth, &table_options)?;
+            print_evaluation(&evaluation, &evaluation.warnings, json)
+        }
+        Command::Evaluate { results, truth, json, table_options, .. } => {
             let evaluation = crate::evaluate::evaluate(&results, &truth, &table_options)?;
-            evaluation.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}\n")));
-            let as_json = || serde_json::to_string_pretty(&evaluation).map(|text| text + "\n").map_err(Error::failure);
-            print(&if json { as_json()? } else { evaluation.to_string() })
+            print_evaluation(&evaluation, &evaluation.warnings, json)
         }
         Command::Info { store, classes, json, resources } => printed("info", &resources, move |worker| {
             job::info(worker, &store.store, classes)
@@ -114,6 +118,12 @@ fn dispatch(command: Command) -> Result<()> {
             print(&String::from_utf8_lossy(&page))
         }
     }
+}
+
+fn print_evaluation(evaluation: &(impl Display + serde::Serialize), warnings: &[String], json: bool) -> Result<()> {
+    warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}\n")));
+    let as_json = || serde_json::to_string_pretty(evaluation).map(|text| text + "\n").map_err(Error::failure);
+    print(&if json { as_json()? } else { evaluation.to_string() })
 }
 
 /// Runs a job, and reports its summary from the first node.

@@ -19,6 +19,8 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "web-pages",
     "gaussian-mixture",
     "view-regions",
+    "harmonic",
+    "label-tree",
     "entities",
     "region-selection",
 ];

@@ -1,5 +1,6 @@
 //! Every constant of every method. `configs/default.toml` holds the defaults and explains the keys.
 
+mod grouping;
 mod load;
 mod parametric;
 mod sections;
@@ -7,8 +8,10 @@ mod selection;
 mod trust;
 mod tuning;
 mod update;
+mod structure;
 mod vectors;
 
+pub(crate) use grouping::*;
 pub(crate) use load::{ConfigChoice, built_in_names};
 pub(crate) use parametric::*;
 pub(crate) use sections::*;
@@ -16,6 +19,7 @@ pub(crate) use selection::*;
 pub(crate) use trust::*;
 pub(crate) use tuning::*;
 pub(crate) use update::UpdateSettings;
+pub(crate) use structure::*;
 pub(crate) use vectors::*;
 
 use crate::error::{Error, Result};
@@ -33,6 +37,8 @@ pub(crate) struct Config {
     pub regions: Regions,
     pub words: Words,
     pub parametric: Parametric,
+    pub harmonic: Harmonic,
+    pub tree: TreeSettings,
     pub selection: Selection,
     pub duplicates: DuplicateSettings,
     pub validation: Validation,
@@ -52,7 +58,16 @@ pub(crate) enum Method {
     NaiveBayes,
     GaussianMixture,
     ViewRegions,
+    Harmonic,
+    LabelTree,
     Selection,
+}
+
+impl Method {
+    /// Whether it runs in `solve::propagation`, and so stores a `Mixing`.
+    pub fn propagates(self) -> bool {
+        matches!(self, Self::Propagation | Self::Harmonic | Self::LabelTree)
+    }
 }
 
 impl Config {
@@ -78,11 +93,15 @@ impl Config {
         if has(FamilySource::Vectors) {
             parts.push(serde_json::json!({ "vectors": self.vectors }));
         }
+        let grouped = |family: &Family| Some(serde_json::json!({ &family.name: self.family(family).grouping()? }));
+        parts.extend(families.iter().filter_map(grouped));
         serde_json::Value::from(parts).to_string()
     }
 
     /// Refuses settings for a family that is not there, which would otherwise be ignored.
     pub fn check_families(&self, families: &[Family]) -> Result<()> {
+        self.check_groupings(families)?;
+        self.check_structure(families)?;
         let names: Vec<&str> = families.iter().map(|family| family.name.as_str()).collect();
         match self.families.keys().find(|name| !names.contains(&name.as_str())) {
             Some(name) => Err(Error::input(format_args!(
@@ -107,6 +126,7 @@ impl Config {
         above_zero(regions.damping)?;
         between(regions.damping, 0.0, 1.0)?;
         self.parametric.check_values()?;
+        self.families.values().try_for_each(FamilySettings::check_grouping)?;
         between(words.rarity_power, 0.0, 4.0)?;
         [words.sharpness, words.smoothing, words.first_smoothing].into_iter().try_for_each(above_zero)?;
         between(words.share_beside_regions, 0.0, 1.0)?;

@@ -7,6 +7,7 @@ use super::{Status, Verdict};
 use crate::config::{Config, RuleChoice};
 use crate::error::{Error, Result};
 use crate::labels::Given;
+use crate::model::coding::Coding;
 use crate::model::point::probabilities;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -19,6 +20,9 @@ const MOST_DISPUTES: usize = 10;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Decider {
+    /// The rule and the calibration are only for classes.
+    #[serde(default)]
+    pub coding: Coding,
     pub choice: RuleChoice,
     pub rule: Rule,
     /// The median point's margin, which is the scale of the class signal.
@@ -51,6 +55,7 @@ impl Decider {
     /// `prefers_centring` says that the method leaves distant points nearly uniform.
     pub fn choose(config: &Config, given: &Given, evidence: &Evidence, prefers_centring: bool) -> Result<Self> {
         let (decision, classes) = (&config.decision, given.classes.len());
+        let (coding, has_classes) = (given.coding.clone(), given.coding == Coding::Classes);
         let thresholds = by_class(&decision.thresholds, &given.classes, "thresholds")?;
         let shares = wanted_shares(&decision.shares, &given.classes)?;
         let rules = |choice| -> Vec<Rule> {
@@ -67,7 +72,7 @@ impl Decider {
         let choice = match (decision.rule, shares.is_some(), !decision.thresholds.is_empty()) {
             (RuleChoice::Auto | RuleChoice::Shares, true, false) => RuleChoice::Shares,
             (RuleChoice::Auto | RuleChoice::Largest, false, true) => RuleChoice::Largest,
-            (RuleChoice::Auto, false, false) if prefers_centring => RuleChoice::Centred,
+            (RuleChoice::Auto, false, false) if prefers_centring && has_classes => RuleChoice::Centred,
             (RuleChoice::Auto, false, false) => RuleChoice::Largest,
             (rule, false, false) => rule,
             (RuleChoice::Largest, true, false) => RuleChoice::Shares,
@@ -98,8 +103,8 @@ impl Decider {
         let mut margins: Vec<f64> = evidence.sample_in(0, classes).map(|row| lanes[0].pick(row).margin).collect();
         margins.sort_unstable_by(f64::total_cmp);
         let typical_margin = margins.get(margins.len() / 2).copied().unwrap_or(1.0);
-        let calibration = (config.validation.folds > 0).then(|| calibrate(&lanes, evidence, classes));
-        Ok(Self { choice, rule: lanes[0].clone(), typical_margin, calibration, lanes })
+        let calibration = (config.validation.folds > 0 && has_classes).then(|| calibrate(&lanes, evidence, classes));
+        Ok(Self { coding, choice, rule: lanes[0].clone(), typical_margin, calibration, lanes })
     }
 
     pub fn is_calibrated(&self) -> bool {
@@ -109,6 +114,9 @@ impl Decider {
     /// The verdict on a reached point without a label.
     #[inline]
     pub fn decide(&self, log_ratios: &[f32]) -> Verdict {
+        if let Some(verdict) = self.decide_coded(log_ratios, Status::Inferred) {
+            return verdict;
+        }
         let pick = self.rule.pick(log_ratios);
         let (status, class) = match is_tie(pick, log_ratios) {
             true => (Status::Tie, pick.class.min(pick.runner_up)),
@@ -124,6 +132,9 @@ impl Decider {
 
     /// The verdict on a point whose label favours `given`. A label that its regions overturn is no longer given.
     pub fn decide_given(&self, log_ratios: &[f32], given: usize, is_from_regions: bool) -> Verdict {
+        if let Some(verdict) = self.decide_coded(log_ratios, Status::Given) {
+            return verdict;
+        }
         let pick = pick(log_ratios.iter().map(|&ratio| ratio.into()));
         let (status, class) = match pick.margin <= TIE {
             true if is_from_regions => (Status::Tie, pick.class.min(pick.runner_up)),
@@ -131,6 +142,21 @@ impl Decider {
             _ => (if pick.class == given { Status::Given } else { Status::Inferred }, pick.class),
         };
         Verdict::new(status, class, probabilities(log_ratios).nth(class).unwrap_or(0.0))
+    }
+
+    /// Such a verdict's class means nothing: [`Coding::spell`] reads the label from the log ratios.
+    #[inline]
+    fn decide_coded(&self, log_ratios: &[f32], status: Status) -> Option<Verdict> {
+        match &self.coding {
+            Coding::Classes => None,
+            Coding::Numbers(_) => Some(Verdict::without_confidence(status)),
+            Coding::Tree(tree) => {
+                let best = tree.most_probable(log_ratios);
+                let pick = Pick { class: 0, runner_up: 0, margin: best.margin };
+                let is_tie = status == Status::Inferred && is_tie(pick, log_ratios);
+                Some(Verdict::new(if is_tie { Status::Tie } else { status }, 0, best.probability))
+            }
+        }
     }
 
     pub fn validate(&self, evidence: &Evidence) -> Option<Validation> {

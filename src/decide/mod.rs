@@ -9,6 +9,6 @@ mod decider;
 mod rule;
 mod verdict;
 
-pub(crate) use beliefs::{Beliefs, log_ratios};
+pub(crate) use beliefs::{Beliefs, Opinion, log_ratios};
 pub(crate) use decider::{Decider, Dispute, Validation};
 pub(crate) use verdict::{Census, Status, Verdict};

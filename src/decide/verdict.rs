@@ -41,6 +41,15 @@ impl Verdict {
         Self { confidence: confidence as f32, class: class as u16, status: status as u16 }
     }
 
+    pub fn without_confidence(status: Status) -> Self {
+        Self::new(status, 0, -1.0)
+    }
+
+    /// An unreached point has none, and nor has a number.
+    pub fn shown_confidence(self) -> Option<f64> {
+        self.class().and(Some(self.confidence.into())).filter(|&confidence| confidence >= 0.0)
+    }
+
     pub fn status(self) -> Status {
         match self.status {
             1 => Status::Given,

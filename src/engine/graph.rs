@@ -7,6 +7,7 @@ use crate::store::points::Points;
 use crate::store::{Family, Placement, Relation, STRIPE, SegmentWriter, Store};
 use crate::worker::Worker;
 use bytemuck::Pod;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 pub(crate) struct Graph<'a> {
@@ -20,6 +21,8 @@ pub(crate) struct Graph<'a> {
     pub stripes: Vec<Stripe>,
     /// Every region has a slot, the same on all workers. Each family starts a new stripe here; the last is the end.
     first_slots: Vec<usize>,
+    /// The weights that the user gave to regions, by slot.
+    pub(super) region_weights: BTreeMap<usize, f32>,
 }
 
 pub(crate) struct Shard {
@@ -62,7 +65,32 @@ impl<'a> Graph<'a> {
             }
             first_slots.push(first_slots[family] + regions.next_multiple_of(STRIPE));
         }
-        Self { worker, placement, families, all_points: store.outline.points, shards, stripes, first_slots }
+        Self {
+            worker,
+            placement,
+            families,
+            all_points: store.outline.points,
+            shards,
+            stripes,
+            first_slots,
+            region_weights: BTreeMap::new(),
+        }
+    }
+
+    /// Takes families, ids and weights. Of two weights for a region, the later counts.
+    pub fn set_region_weights(&mut self, weights: impl Iterator<Item = (usize, u32, f32)>) {
+        for (family, region, weight) in weights {
+            self.region_weights.insert(self.first_slots[family] + region as usize, weight);
+        }
+    }
+
+    /// What the user multiplies the weight of each of a stripe's regions by.
+    pub fn region_weights(&self, stripe: &Stripe) -> Vec<f64> {
+        let mut weights = vec![1.0; stripe.rows.len()];
+        for (slot, &weight) in self.region_weights.range(stripe.first_slot..stripe.first_slot + weights.len()) {
+            weights[slot - stripe.first_slot] = weight.into();
+        }
+        weights
     }
 
     pub fn own_points(&self) -> usize {

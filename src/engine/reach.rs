@@ -75,6 +75,10 @@ impl Reach {
         let frontier = || Frontier { bits: vec![0; words], listed: Vec::new(), count: 0, longest_list };
         let (mut search, mut current) =
             (Search { graph, families, seen: vec![0; words], next: frontier() }, frontier());
+        // A region without weight leads nowhere.
+        for (slot, _) in graph.region_weights.iter().filter(|(_, weight)| **weight == 0.0) {
+            search.seen[slot / 64] |= 1 << (slot % 64);
+        }
         let mut waiting: Vec<usize> = graph.shards.iter().map(Shard::len).collect();
         for depth in 0.. {
             for shard in graph.shards.iter().filter(|shard| shard.len() > 0) {

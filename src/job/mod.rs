@@ -89,7 +89,7 @@ fn build_labelled(
     // Labels are read first, so that a fault in them does not wait for a long build.
     let mut outline = Outline::default();
     outline.normalised = worker.team.any(!inputs.pages.is_empty())?;
-    let labels = read_label_files(worker, labels, &inputs.table_options, &outline)?;
+    let labels = read_label_files(worker, labels, &settings.config.label_options(&inputs.table_options), &outline)?;
     let mut tally = build_from(worker, store, inputs, settings, keep_sources)?;
     tally.merge(labels.store(store, None)?);
     Ok(tally)
@@ -150,7 +150,7 @@ fn prepare(
     labels: &LabelFiles,
     table_options: &TableOptions,
 ) -> Result<Tally> {
-    let labels = read_label_files(worker, labels, table_options, &store.outline)?;
+    let labels = read_label_files(worker, labels, &config.label_options(table_options), &store.outline)?;
     let old = store.fork();
     let is_derived = build::is_derived_for(store, config)?;
     Solution::clear(store);

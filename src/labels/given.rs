@@ -1,10 +1,13 @@
 //! The store's labels, matched to this worker's points.
 
+use super::coded;
 use super::stored::{RegionLabel, StoredLabel, region_labels};
 use crate::duplicates::Duplicates;
+use crate::config::Config;
 use crate::engine::{Graph, Shard};
 use crate::error::{Error, Result};
 use crate::memory::{Array, Spool};
+use crate::model::coding::Coding;
 use crate::store::codec::{Take, hash};
 use crate::store::{FamilySource, Relation, Store};
 use crate::worker::Worker;
@@ -85,6 +88,8 @@ pub(crate) enum Strictness {
 pub(crate) struct Given {
     /// In the order of their names.
     pub classes: Vec<String>,
+    /// If the labels are not classes, `classes` names the coding's columns, in its order.
+    pub coding: Coding,
     /// Lane 0 has all labels, and each other lane holds back one fold.
     pub lanes: usize,
     /// For each lane, the labels' total probability of each class, over all workers.
@@ -103,10 +108,16 @@ pub(crate) struct Given {
 
 impl Given {
     /// With one lane, until [`Self::hold_back`] adds more. Collective.
-    pub fn load(graph: &Graph, store: &Store, strictness: Strictness) -> Result<Self> {
+    pub fn load(graph: &Graph, store: &Store, config: &Config, strictness: Strictness) -> Result<Self> {
         let worker = graph.worker;
         let region_labels = region_labels(&store.outline)?;
-        let classes = find_classes(worker, store, &region_labels)?;
+        let (coding, classes) = match coded::find(graph, store, config)? {
+            None => (Coding::Classes, find_classes(worker, store, &region_labels)?),
+            Some(coded) if region_labels.is_empty() => coded,
+            Some(_) => {
+                return Err(Error::input("--region-labels are for classes, not for numbers or labels with parts"));
+            }
+        };
         let (regions, mut warnings) = find_regions(worker, store, &region_labels, &classes)?;
         let (mut spool, mut spooled) = (Spool::new(worker.memory)?, Vec::new());
         let (mut absent, mut totals) = (Vec::new(), [0; 2]);
@@ -116,7 +127,10 @@ impl Given {
                 let (label, point) = (StoredLabel::decode(entry.value), shard.points.find(entry.hash, entry.key)?);
                 totals[usize::from(point.is_none())] += 1;
                 match point {
-                    Some(point) => push_rows(&mut rows, point, label, &classes),
+                    Some(point) => match coded::distribution(&coding, label)? {
+                        Some(distribution) => push_columns(&mut rows, point, &distribution),
+                        None => push_rows(&mut rows, point, label, &classes),
+                    },
                     None if absent.len() < MOST_NAMED => absent.push((entry.hash, label.id.to_owned())),
                     None => {}
                 }
@@ -138,6 +152,7 @@ impl Given {
         warnings.extend(absent_warning(absent.into_iter().map(|(_, id)| id), totals[1] as usize));
         let mut given = Self {
             classes,
+            coding,
             lanes: 1,
             counts: Vec::new(),
             points: totals[0],
@@ -164,6 +179,7 @@ impl Given {
         let counts = self.classes.iter().zip(&self.counts[0]);
         let unmatched: Vec<_> = counts.filter(|(_, count)| **count == 0.0).map(|(class, _)| class.clone()).collect();
         match &self.classes[..] {
+            _ if self.coding != Coding::Classes => (self.points == 0).then(|| "no label finds a point".to_owned()),
             [] => Some("there are no labels: give --labels or --region-labels, with at least two classes".to_owned()),
             [only] => Some(format!("the labels name only the class `{only}`, and at least two classes are needed")),
             _ if unmatched.is_empty() => None,
@@ -213,7 +229,7 @@ pub(crate) fn absent_warning(ids: impl Iterator<Item = String>, count: usize) ->
         .then(|| format!("no point has the labelled id {named}; a store keeps such a label until its point arrives"))
 }
 
-fn listing(names: impl Iterator<Item = String>, count: usize) -> String {
+pub(super) fn listing(names: impl Iterator<Item = String>, count: usize) -> String {
     let named: Vec<String> = names.take(MOST_NAMED).map(|name| format!("`{name}`")).collect();
     let more = if count > named.len() { format!(" or {} more", count - named.len()) } else { String::new() };
     named.join(", ") + &more
@@ -253,6 +269,41 @@ pub(super) fn push_rows(rows: &mut Vec<Row>, point: usize, label: StoredLabel, c
     rows.extend(named.into_iter().filter(|&(_, probability)| probability > 0.0).map(row));
 }
 
+fn push_columns(rows: &mut Vec<Row>, point: usize, distribution: &[f64]) {
+    for (column, &share) in distribution.iter().enumerate().filter(|(_, share)| **share as f32 > 0.0) {
+        rows.push(Row {
+            point: point as u32,
+            probability: share as f32,
+            class: column as u16,
+            lane: 0,
+            from_region: 0,
+        });
+    }
+}
+
+/// The family and id of each region with this name, in `family` or in any. Only the name's owner finds them.
+pub(super) fn regions_named(
+    worker: Worker,
+    store: &Store,
+    region: &str,
+    family: Option<&str>,
+) -> Result<Vec<(usize, u32)>> {
+    let (families, mut found) = (store.outline.families.iter().enumerate(), Vec::new());
+    for (number, family) in families.filter(|(_, own)| family.is_none_or(|name| name == own.name)) {
+        let name = match family.source {
+            FamilySource::PageWords => region.to_lowercase().into(),
+            FamilySource::Edges | FamilySource::Vectors => crate::build::key_of(&store.outline, region),
+            _ => region.into(),
+        };
+        let (hash, placement) = (hash(name.as_bytes()), store.placement(worker));
+        if placement.owns(placement.shard_of(hash)) {
+            let ids = store.table(Relation::REGION_IDS.of(number), placement.shard_of(hash));
+            found.extend(ids.get(hash, name.as_bytes())?.map(|id| (number, id.as_slice().take_value::<u32>())));
+        }
+    }
+    Ok(found)
+}
+
 /// A labelled region's family, id and class.
 pub(super) type FoundRegion = (usize, u32, u16);
 
@@ -265,23 +316,8 @@ pub(super) fn find_regions(
     let mut found = Vec::new();
     for (index, label) in labels.iter().enumerate() {
         let class = classes.partition_point(|class| *class < label.label) as u16;
-        let families = store.outline.families.iter().enumerate();
-        for (number, family) in
-            families.filter(|(_, family)| label.family.as_ref().is_none_or(|name| *name == family.name))
-        {
-            let name = match family.source {
-                FamilySource::PageWords => label.region.to_lowercase().into(),
-                FamilySource::Edges | FamilySource::Vectors => crate::build::key_of(&store.outline, &label.region),
-                _ => label.region.as_str().into(),
-            };
-            let (hash, placement) = (hash(name.as_bytes()), store.placement(worker));
-            if placement.owns(placement.shard_of(hash)) {
-                let id = store
-                    .table(Relation::REGION_IDS.of(number), placement.shard_of(hash))
-                    .get(hash, name.as_bytes())?;
-                found.extend(id.map(|id| (index, (number, id.as_slice().take_value::<u32>(), class))));
-            }
-        }
+        let regions = regions_named(worker, store, &label.region, label.family.as_deref())?;
+        found.extend(regions.into_iter().map(|(family, region)| (index, (family, region, class))));
     }
     let (matched, regions): (BTreeSet<usize>, Vec<FoundRegion>) = worker.concatenate(found)?.into_iter().unzip();
     let absent = labels.iter().enumerate().filter(|(index, _)| !matched.contains(index));

@@ -1,5 +1,6 @@
 //! Label files into the store. Labels are kept by key, so one whose point is absent waits for it.
 
+use super::region_weights::{self, RegionWeight, region_weights};
 use crate::build::key_of;
 use crate::error::{Error, Result};
 use crate::read::Tally;
@@ -23,11 +24,14 @@ pub(crate) struct LabelFiles {
     /// A table of region, label and optional family; a region's points take its label
     #[arg(long, value_name = "FILE")]
     pub region_labels: Vec<PathBuf>,
+    /// A table of region, weight and optional family; a region counts that many times, and 0 leaves it out
+    #[arg(long, value_name = "FILE")]
+    pub region_weights: Vec<PathBuf>,
 }
 
 impl LabelFiles {
     pub fn paths(&self) -> impl Iterator<Item = &std::path::Path> {
-        self.labels.iter().chain(&self.region_labels).map(PathBuf::as_path)
+        self.labels.iter().chain(&self.region_labels).chain(&self.region_weights).map(PathBuf::as_path)
     }
 }
 
@@ -69,6 +73,7 @@ pub(crate) struct NewLabels<'a> {
     points: Shuffle<'a>,
     replace_points: bool,
     regions: Option<Vec<RegionLabel>>,
+    weights: Option<Vec<RegionWeight>>,
     tally: Tally,
 }
 
@@ -84,6 +89,7 @@ pub(crate) fn read_label_files<'a>(
         points: Shuffle::new(worker),
         replace_points: false,
         regions: None,
+        weights: None,
         tally: Tally::default(),
     };
     (new.replace_points, new.regions) = worker.team.from_root(|| {
@@ -111,6 +117,10 @@ pub(crate) fn read_label_files<'a>(
         }
         Ok((!files.labels.is_empty(), (!files.region_labels.is_empty()).then_some(regions)))
     })?;
+    new.weights = worker.team.from_root(|| {
+        let paths = &files.region_weights;
+        (!paths.is_empty()).then(|| region_weights::read_files(paths, options, &mut new.tally)).transpose()
+    })?;
     Ok(new)
 }
 
@@ -136,7 +146,10 @@ impl<'a> NewLabels<'a> {
 
     /// Whether storing these could change the store's labels. Collective.
     pub fn any(&self) -> Result<bool> {
-        Ok(self.replace_points || self.regions.is_some() || self.worker.team.any(self.points.bytes() > 0)?)
+        Ok(self.replace_points
+            || self.regions.is_some()
+            || self.weights.is_some()
+            || self.worker.team.any(self.points.bytes() > 0)?)
     }
 
     /// Writes them to `store`. What they do not replace comes from `old`, which may have other shards. Collective.
@@ -147,6 +160,11 @@ impl<'a> NewLabels<'a> {
             (regions, _) => regions.unwrap_or_default(),
         };
         store.outline.set_note(REGION_LABELS_NOTE, &regions)?;
+        let weights = match (self.weights.take(), old) {
+            (None, Some(old)) => region_weights(&old.outline)?,
+            (weights, _) => weights.unwrap_or_default(),
+        };
+        store.outline.set_note(region_weights::NOTE, &weights)?;
         let new = std::mem::replace(&mut self.points, Shuffle::new(worker)).finish()?;
         if let Some(old) = old.filter(|_| !self.replace_points) {
             for shard in old.placement(worker).own_shards() {

@@ -1,6 +1,7 @@
 //! How a point's regions add up to its score. A solve stores this, and updates and explanations score with it.
 
-use super::Real;
+use super::geometry::Geometry;
+use super::point::RowShape;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,6 +22,8 @@ pub(crate) enum FamilyRule {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Mixing {
     pub families: Vec<FamilyRule>,
+    #[serde(default)]
+    pub geometry: Geometry,
     pub damping: f64,
     /// The words' part of the score of a point that is in free regions too.
     pub word_share: f64,
@@ -97,14 +100,14 @@ impl Mixing {
         let free_weight: f64 = free.map(|(norm, _)| norm).sum();
         let (word_share, free_share) = self.shares(self.has_words(), free_weight > 0.0);
         let mut scores: Vec<f64> = self.log_prior.iter().map(|prior| word_share * prior).collect();
-        let mut part = vec![0.0; scores.len()];
+        let (mut part, shape) = (vec![0.0; scores.len()], RowShape::single(scores.len()));
         for (index, membership) in memberships.iter().enumerate().filter(|(_, membership)| weight_of(membership) > 0.0)
         {
             part.iter_mut().zip(membership.2.values()).for_each(|(part, &value)| *part = value.into());
             let factor = match self.families[membership.0] {
                 FamilyRule::Words { scale, .. } => word_share * scale / norms[membership.0],
                 _ => {
-                    f64::ln_1p_all(&mut part);
+                    self.geometry.send(&mut part, shape);
                     free_share / free_weight
                 }
             };
@@ -112,6 +115,7 @@ impl Mixing {
             scores.iter_mut().zip(&part).for_each(|(score, part)| *score += part);
             visit(index, &part);
         }
+        self.geometry.receive(&mut scores, shape);
         (scores, free_weight)
     }
 }

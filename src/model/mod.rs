@@ -4,9 +4,12 @@
 //! distribution P over K classes travels in one of two forms that are 0 when it is uniform, and lose no digits near it:
 //! the *deviation* K P − 1, and the *log ratio* ln(K P).
 
+pub(crate) mod coding;
+pub(crate) mod geometry;
 pub(crate) mod mixing;
 pub(crate) mod point;
 mod real;
 pub(crate) mod soft_label;
+pub(crate) mod tree;
 
 pub(crate) use real::Real;

@@ -12,6 +12,11 @@ pub(crate) struct RowShape {
 }
 
 impl RowShape {
+    /// One distribution, with no padding.
+    pub fn single(classes: usize) -> Self {
+        Self { classes, lanes: 1, width: classes }
+    }
+
     /// The columns of a row that hold a lane.
     pub fn lane(self, lane: usize) -> std::ops::Range<usize> {
         lane * self.classes..(lane + 1) * self.classes

@@ -2,6 +2,7 @@
 
 use super::Solution;
 use crate::decide::Status;
+use crate::model::coding::Coding;
 use crate::read::Tally;
 use crate::regions::vectors::{Description, Searched};
 use crate::store::Outline;
@@ -82,12 +83,15 @@ impl Summary {
 
 fn solution_json(solution: &Solution) -> Value {
     let Solution { classes, census, fit, validation, .. } = solution;
+    let coding = &solution.decider.coding;
+    let classes = if *coding == Coding::Classes { &classes[..] } else { &[] };
     let sizes: Map<String, Value> =
         classes.iter().cloned().zip(census.classes.iter().map(|&size| size.into())).collect();
     json!({
         "method": solution.method,
         "classes": classes,
         "class_sizes": sizes,
+        "coded_labels": coding.describe(),
         "given": census.with_status(Status::Given),
         "ties": census.with_status(Status::Tie),
         "unreached": census.with_status(Status::Unreached),
@@ -154,7 +158,8 @@ fn describe(solution: &Solution, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         sizes.iter().take(MOST_CLASSES_SHOWN).map(|(class, size)| format!("{} {}", printable(class), grouped(*size)));
     let more =
         (sizes.len() > MOST_CLASSES_SHOWN).then(|| format!("and {} more classes", sizes.len() - MOST_CLASSES_SHOWN));
-    writeln!(out, "labels     {}", shown.chain(more).collect::<Vec<_>>().join(", "))?;
+    let coded = solution.decider.coding.describe().map(|described| printable(&described));
+    writeln!(out, "labels     {}", coded.unwrap_or_else(|| shown.chain(more).collect::<Vec<_>>().join(", ")))?;
     let statuses =
         Status::ALL.into_iter().filter(|&status| census.with_status(status) > 0 || status == Status::Unreached);
     let statuses: Vec<_> =

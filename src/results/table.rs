@@ -3,7 +3,7 @@
 use super::Solution;
 use super::ordered::{RowSink, write_in_order};
 use crate::error::Result;
-use crate::model::point::probabilities;
+use crate::model::coding::Coding;
 use crate::patch::{Decided, View};
 use crate::store::Store;
 use crate::worker::Worker;
@@ -46,13 +46,17 @@ impl<'a> ResultTable<'a> {
         let path = options.output.as_deref();
         let (format, probabilities) =
             worker.team.from_root(|| Ok((options.format.unwrap_or(Format::of(path)), options.probabilities)))?;
-        let first = ["id", "label", "confidence", "status"]
-            .map(|name| Column { name: name.into(), numeric: name == "confidence" });
-        let classes = solution.classes.iter().filter(|_| probabilities);
-        let columns: Vec<Column> = first
-            .into_iter()
-            .chain(classes.map(|class| Column { name: format!("p:{class}"), numeric: true }))
-            .collect();
+        let coding = &solution.decider.coding;
+        let is_numeric = |name| name == "confidence" || (name == "label" && matches!(coding, Coding::Numbers(_)));
+        let mut columns = Vec::from(
+            ["id", "label", "confidence", "status"].map(|name| Column { name: name.into(), numeric: is_numeric(name) }),
+        );
+        if let Coding::Tree(tree) = coding {
+            columns
+                .extend(tree.parts.iter().map(|part| Column { name: format!("label:{}", part.name), numeric: false }));
+        }
+        let outcomes = coding.outcomes(&solution.classes).into_iter().filter(|_| probabilities);
+        columns.extend(outcomes.map(|outcome| Column { name: format!("p:{outcome}"), numeric: true }));
         let output = worker.team.is_root().then(|| Output::create(path, format, &columns)).transpose()?;
         Ok(Self { worker, solution, probabilities, encoder: Encoder::new(format, &columns), output })
     }
@@ -72,7 +76,7 @@ impl<'a> ResultTable<'a> {
         let Self { worker, solution, probabilities, encoder, output } = self;
         worker.progress.say("writing results");
         write_in_order(*worker, store.placement(*worker), encoder, output.as_mut(), |shard, sink| {
-            rows(shard, &mut |id, decided| write_row(id, decided, &solution.classes, *probabilities, sink))
+            rows(shard, &mut |id, decided| write_row(id, decided, solution, *probabilities, sink))
         })
     }
 
@@ -82,18 +86,24 @@ impl<'a> ResultTable<'a> {
     }
 }
 
-fn write_row(id: &str, decided: Decided, classes: &[String], with_probabilities: bool, sink: RowSink) -> Result<()> {
-    let (verdict, class) = (decided.verdict, decided.verdict.class());
-    let cells = [
-        Cell::Text(id),
-        class.map_or(Cell::Empty, |class| Cell::Text(&classes[class])),
-        class.map_or(Cell::Empty, |_| Cell::Number(verdict.confidence.into())),
-        Cell::Text(verdict.status().name()),
-    ];
-    match with_probabilities {
-        true => {
-            sink(&cells.into_iter().chain(probabilities(decided.log_ratios).map(Cell::Precise)).collect::<Vec<_>>())
-        }
-        false => sink(&cells),
+fn write_row(id: &str, decided: Decided, solution: &Solution, with_probabilities: bool, sink: RowSink) -> Result<()> {
+    let (Decided { verdict, log_ratios, .. }, coding) = (decided, &solution.decider.coding);
+    let (mut parts, spelt) = (Vec::new(), verdict.class().and_then(|_| coding.spell(log_ratios)));
+    let label = match (verdict.class(), coding) {
+        (None, _) => Cell::Empty,
+        (_, Coding::Numbers(scale)) => Cell::Precise(scale.number(log_ratios)),
+        (Some(class), _) => Cell::Text(spelt.as_deref().unwrap_or(&solution.classes[class])),
+    };
+    if let Coding::Tree(tree) = coding {
+        let pairs = spelt.iter().flat_map(|spelt| spelt.split(';')).filter_map(|pair| pair.split_once('='));
+        parts.extend(pairs.map(|(_, value)| Cell::Text(value)));
+        parts.resize(tree.parts.len(), Cell::Empty);
     }
+    let confidence = verdict.shown_confidence().map_or(Cell::Empty, Cell::Number);
+    let cells = [Cell::Text(id), label, confidence, Cell::Text(verdict.status().name())];
+    if !with_probabilities && parts.is_empty() {
+        return sink(&cells);
+    }
+    let probabilities = with_probabilities.then(|| coding.probabilities(log_ratios)).into_iter().flatten();
+    sink(&cells.into_iter().chain(parts).chain(probabilities.map(Cell::Precise)).collect::<Vec<_>>())
 }

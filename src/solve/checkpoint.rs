@@ -37,7 +37,8 @@ impl<'a> Checkpoints<'a> {
         // When to stop does not change the way there.
         let mut config = config.clone();
         (config.solver.max_iterations, config.solver.checkpoint_seconds) = (0, 0.0);
-        let all = serde_json::to_vec(&(config, &given.classes, given.lanes, graph.worker.total(labels)?))
+        let weights = crate::labels::region_weights(&store.outline)?;
+        let all = serde_json::to_vec(&(config, weights, &given.classes, given.lanes, graph.worker.total(labels)?))
             .map_err(Error::failure)?;
         Ok(Self { problem, store, fingerprint: hash(&all), last: Instant::now() })
     }

@@ -4,6 +4,7 @@
 //! shared: matching labels, holding some back, deciding, storing and reporting.
 
 mod checkpoint;
+mod coded;
 mod parametric;
 mod propagation;
 mod selection;
@@ -15,7 +16,8 @@ use crate::config::{Config, Method};
 use crate::decide::{Beliefs, Decider};
 use crate::engine::Graph;
 use crate::error::{Error, Result};
-use crate::labels::{Given, Strictness};
+use crate::labels::{Given, Strictness, weigh_regions};
+use crate::model::coding::Coding;
 use crate::model::mixing::{Membership, Mixing};
 use crate::results::{Fit, Solution};
 use crate::store::{Role, SegmentWriter, Store};
@@ -62,7 +64,7 @@ pub(crate) fn scorer(worker: Worker, store: &Store, solution: &Solution) -> Resu
         return Err(Error::input("the store's labels name fewer than two classes"));
     }
     match solution.method {
-        Method::Propagation => Ok(Box::new(solution.model::<Mixing>()?)),
+        Method::Propagation | Method::Harmonic | Method::LabelTree => Ok(Box::new(solution.model::<Mixing>()?)),
         Method::NaiveBayes | Method::GaussianMixture | Method::ViewRegions => {
             parametric::scorer(worker, store, solution)
         }
@@ -86,31 +88,37 @@ pub(crate) fn solve_from(
     config.check_families(&store.outline.families)?;
     let config = &config.suited_to(&store.outline.families);
     Solution::clear(store);
-    let graph = &Graph::open(worker, store);
-    let mut given = Given::load(graph, store, strictness)?;
+    let mut graph = Graph::open(worker, store);
+    let unweighed = weigh_regions(&mut graph, store)?;
+    let graph = &graph;
+    let mut given = Given::load(graph, store, config, strictness)?;
     given.group_duplicates(graph, store, config)?;
     given.hold_back(graph, &config.validation)?;
     let problem = Problem { graph, config, given: &given };
     let Fitted { beliefs, mut fit, mut segment, region_values, model, prefers_centring } = match config.method {
         _ if given.classes.len() < 2 => trivial::fit(problem, store)?,
-        Method::Propagation => propagation::fit(problem, store, earlier)?,
+        Method::Propagation | Method::Harmonic | Method::LabelTree => propagation::fit(problem, store, earlier)?,
         Method::NaiveBayes | Method::GaussianMixture | Method::ViewRegions => parametric::fit(problem, store)?,
         Method::Selection => selection::fit(problem, store)?,
     };
     worker.progress.say("deciding labels");
     let evidence = beliefs.evidence()?;
     let decider = Decider::choose(config, &given, &evidence, prefers_centring)?;
+    let (validation, disputes) = match given.coding {
+        Coding::Classes => (decider.validate(&evidence), decider.disputes(&given.classes, &evidence)),
+        _ => (coded::validate(problem, &evidence.held_back, &mut fit)?, Vec::new()),
+    };
     let census = beliefs.write(&decider, &mut segment)?;
     given.duplicates.write(graph, &mut segment)?;
     store.clear(Role::Checkpoint);
     store.outline.remove_note(checkpoint::NOTE);
     store.push(worker, Role::Solution, segment)?;
-    fit.warnings.splice(0..0, given.warnings.iter().cloned());
+    fit.warnings.splice(0..0, given.warnings.iter().cloned().chain(unweighed));
     let solution = Solution {
         method: config.method,
         classes: given.classes.clone(),
-        validation: decider.validate(&evidence),
-        disputes: decider.disputes(&given.classes, &evidence),
+        validation,
+        disputes,
         census,
         duplicates: given.duplicates.points,
         decider,

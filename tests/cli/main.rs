@@ -3,11 +3,14 @@
 mod duplicates;
 mod harness;
 
+mod grouping;
+mod harmonic;
 mod parametric;
 mod selection;
 mod solver;
 mod tune;
 mod updates;
+mod trees;
 mod vectors;
 mod watch;
 mod wget;

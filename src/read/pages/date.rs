@@ -49,7 +49,7 @@ fn zone_minutes(zone: &[u8]) -> Option<i64> {
 }
 
 /// The first day of a month. Years start in March here, which puts the leap day last.
-fn days_since_1970(year: i64, month: i64) -> i64 {
+pub(crate) fn days_since_1970(year: i64, month: i64) -> i64 {
     let (year, month) = if month < 3 { (year - 1, month + 9) } else { (year, month - 3) };
     let leap_days = year.div_euclid(4) - year.div_euclid(100) + year.div_euclid(400);
     year * 365 + leap_days + (153 * month + 2) / 5 - 719_468

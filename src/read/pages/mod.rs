@@ -27,7 +27,7 @@ mod words;
 #[allow(unused_imports)]
 pub(crate) use self::{
     address::{folder, host, normalise, url_words},
-    date::parse_date,
+    date::{days_since_1970, parse_date},
     feed::{PageFeed, RECORD_BITS},
     files::{PageFile, list},
     options::PageOptions,

@@ -54,6 +54,7 @@ pub(super) enum Schema {
     Rows(RowKind),
     Labels,
     RegionLabels,
+    RegionWeights,
     Results,
     Ids,
     Vectors,
@@ -68,6 +69,7 @@ impl Schema {
             Self::Rows(RowKind::Edges) => &[SOURCE, TARGET, WEIGHT],
             Self::Labels => &[ID, LABEL, PROBABILITY],
             Self::RegionLabels => &[REGION, LABEL, FAMILY],
+            Self::RegionWeights => &[REGION, WEIGHT, FAMILY],
             Self::Results => &[ID, LABEL, STATUS],
             Self::Ids | Self::Vectors => &[ID],
         }

@@ -3,7 +3,7 @@
 use super::columns::Schema;
 use super::layout::Row;
 use super::open::Opener;
-use super::options::TableOptions;
+use super::options::{LabelForm, TableOptions};
 use super::records::shown;
 use crate::error::Result;
 use crate::read::Tally;
@@ -16,6 +16,7 @@ const MOST_CLASSES: usize = 10_000;
 
 /// Takes a line number, an id or region, a label, and the optional third cell.
 type TakeLabel<'a> = &'a mut dyn FnMut(u64, &str, &str, Option<f64>) -> Result<()>;
+type TakeWeight<'a> = &'a mut dyn FnMut(u64, &str, f32, Option<&str>) -> Result<()>;
 type TakeText<'a> = &'a mut dyn FnMut(u64, &str, &str, Option<&str>) -> Result<()>;
 
 /// Gives `take` each id's label and probability. A row with an empty label is passed over.
@@ -25,14 +26,53 @@ pub(crate) fn read_labels(path: &Path, options: &TableOptions, take: TakeLabel) 
             value if (0.0..=1.0 + 1e-6).contains(&value) => Ok(value.min(1.0)),
             _ => Err(format!("{} is not between 0 and 1", shown(text))),
         });
-        take(row.records.line, row.name(0)?, row.name(1)?, probability.transpose().map_err(|why| row.bad_number(why))?)
+        let (label, probability) = (row.name(1)?, probability.transpose().map_err(|why| row.bad_number(why))?);
+        let respelled = match options.label_form {
+            LabelForm::Classes => Ok(None),
+            LabelForm::Numbers => (row.layout.numbers.parse(label).map_err(|why| format!("the label {why}")))
+                .and_then(|number| number_label(&format!("{number:e}")))
+                .map(|number| Some(number.to_string())),
+            LabelForm::Parts => parts_of(label, probability.unwrap_or(1.0)).map(|_| None),
+        };
+        take(
+            row.records.line,
+            row.name(0)?,
+            respelled.map_err(|why| row.error(why))?.as_deref().unwrap_or(label),
+            probability,
+        )
     })
+}
+
+/// A label that is a number, as stores and results spell it. Its square must be finite too.
+pub(crate) fn number_label(label: &str) -> Result<f64, String> {
+    let number = label.parse().ok().filter(|number: &f64| number.abs() <= 1e100);
+    number.ok_or_else(|| format!("the label {} is not a number between -1e100 and 1e100", shown(label)))
+}
+
+/// The parts and values of a label such as `topic=news;format=blog`.
+pub(crate) fn parts_of(label: &str, probability: f64) -> Result<Vec<(&str, &str)>, String> {
+    if probability != 1.0 {
+        return Err("a label with parts takes no probability; several values of a part mean one of them".to_owned());
+    }
+    let pairs = label.split(';').map(|pair| pair.split_once('=').map(|(part, value)| (part.trim(), value.trim())));
+    let pairs: Option<_> =
+        pairs.map(|pair| pair.filter(|(part, value)| !part.is_empty() && !value.is_empty())).collect();
+    pairs.ok_or_else(|| format!("the label {} is not PART=VALUE, or several of those joined by `;`", shown(label)))
 }
 
 /// Gives `take` each region's label and family.
 pub(crate) fn read_region_labels(path: &Path, options: &TableOptions, take: TakeText) -> Result<Tally> {
     labelled_rows(path, options, Schema::RegionLabels, &mut |row| {
         take(row.records.line, row.name(0)?, row.name(1)?, optional(row))
+    })
+}
+
+/// Gives `take` each region's weight and family.
+pub(crate) fn read_region_weights(path: &Path, options: &TableOptions, take: TakeWeight) -> Result<Tally> {
+    each_row(path, options, Schema::RegionWeights, &mut |row| {
+        let weight =
+            row.layout.numbers.weight(row.name(1)?).map_err(|why| row.error(format_args!("the weight {why}")))?;
+        take(row.records.line, row.name(0)?, weight, optional(row))
     })
 }
 
@@ -75,7 +115,7 @@ fn labelled_rows(
             return Ok(());
         }
         let spelling = row.records.padded_cell(row.layout.positions[1].unwrap_or(1)).trim_end_matches('\r');
-        if !spellings.contains(spelling) {
+        if options.label_form == LabelForm::Classes && !spellings.contains(spelling) {
             if spellings.len() == MOST_CLASSES {
                 return Err(row.error(format_args!(
                     "there are over {MOST_CLASSES} classes; --column label=NAME picks another column"

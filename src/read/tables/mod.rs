@@ -29,8 +29,8 @@ mod vectors;
 #[allow(unused_imports)]
 pub(crate) use {
     feed::RowFeed,
-    labels::{read_ids, read_labels, read_region_labels, read_results},
-    options::TableOptions,
+    labels::{number_label, parts_of, read_ids, read_labels, read_region_labels, read_region_weights, read_results},
+    options::{LabelForm, TableOptions},
     vectors::read_vectors,
 };
 
@@ -57,6 +57,12 @@ pub(crate) struct RowFile {
 pub(crate) trait RowSink {
     /// Zero weights, self-loops and repeats are passed on.
     fn row(&mut self, file: usize, first: &str, second: &str, weight: f32) -> Result<()>;
+
+    /// Why a row cannot have this second cell, if it cannot.
+    #[inline]
+    fn fault(&self, _file: usize, _second: &str) -> Option<String> {
+        None
+    }
 
     /// A point that exists whether or not a row names it.
     fn point(&mut self, file: usize, id: &str) -> Result<()>;

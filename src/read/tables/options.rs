@@ -44,6 +44,19 @@ pub(crate) struct TableOptions {
     /// Common Crawl's vertex file or folder, which turns the numbers in --edges into host names; may be repeated
     #[arg(long, value_name = "FILE")]
     pub vertices: Vec<PathBuf>,
+
+    /// Follows from the config.
+    #[arg(skip)]
+    pub label_form: LabelForm,
+}
+
+/// What the label cells of a table hold.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum LabelForm {
+    #[default]
+    Classes,
+    Numbers,
+    Parts,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

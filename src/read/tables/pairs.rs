@@ -63,6 +63,9 @@ fn plain_rows(layout: &Layout, text: &str, file: usize, sink: &mut impl RowSink)
         if first.len() == heading.len() && first.as_bytes().last() == heading.as_bytes().last() && first == heading {
             break;
         }
+        if sink.fault(file, second).is_some() {
+            break;
+        }
         sink.row(file, first, second, weight)?;
         (start, rows) = (end + 1, rows + 1);
     }
@@ -95,6 +98,9 @@ fn other_rows(
         let is_expected =
             |column| column < row.records.len() && (layout.most == usize::MAX || !layout.header.is_empty());
         lacks_weight |= layout.positions[2].is_some_and(is_expected) && row.text(2).is_empty();
+        if let Some(fault) = sink.fault(file, row.name(1)?) {
+            return Err(row.error(fault));
+        }
         sink.row(file, row.name(0)?, row.name(1)?, row.weight()?)
     })?;
     if lacks_weight {

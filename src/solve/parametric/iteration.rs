@@ -167,7 +167,7 @@ fn heads(graph: &Graph, roles: &Roles, totals: &Array<f64>, free: Option<&Weight
         let (role, rows) = (roles.families[stripe.family], heads.write(stripe.rows.clone()).as_chunks_mut::<2>().0);
         let weights: Vec<f64> = match free.filter(|_| role.is_free) {
             Some(free) => free.of_regions(stripe.rows.clone()).iter().map(|region| region[2]).collect(),
-            None if role.words.is_some() => vec![1.0; rows.len()],
+            None if role.words.is_some() => graph.region_weights(stripe),
             None => continue,
         };
         let totals = totals.read(stripe.rows.clone()).iter().step_by(totals.width());

@@ -23,6 +23,9 @@ use crate::store::{Relation, Role, Store};
 use iteration::Iteration;
 use point_step::{Parameters, Pass};
 
+/// EM parts two nearly equal components very slowly, so this many passes first deal the points out as k-means would.
+const SPLITS: usize = 3;
+
 pub(super) fn fit<'a>(problem: Problem<'a>, store: &mut Store) -> Result<Fitted<'a>> {
     let Problem { graph, config, given } = problem;
     let solver = &config.solver;
@@ -32,7 +35,10 @@ pub(super) fn fit<'a>(problem: Problem<'a>, store: &mut Store) -> Result<Fitted<
     let mut fit = Fit::default();
     match checkpoints.restore::<f64, (Fit, Parameters)>(&mut [&mut iteration.state])? {
         Some(saved) => (fit, iteration.step.parameters) = saved,
-        None => iteration.sweep(Pass::Start).map(drop)?,
+        None => {
+            let splits = if config.parametric.components > 1 { SPLITS } else { 0 };
+            (0..=splits).try_for_each(|_| iteration.sweep(Pass::Start).map(drop))?;
+        }
     }
     let (mut pace, has_free_regions) = (iteration.start_clock(), iteration.step.roles.has_free_regions());
     loop {

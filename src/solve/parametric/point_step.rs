@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pass {
-    /// There are no parameters yet, and the points only reply.
+    /// The points reply with their labels alone.
     Start,
     Move,
     /// The points' distributions are the result, and the parameters stay.
@@ -66,6 +66,9 @@ impl PointStep<'_> {
         for (point, (scores, distributions)) in points.clone().zip(rows) {
             for (index, view) in self.views.iter_mut().enumerate() {
                 view.score(shard, point, self.parameters.mixtures.get(index), scores)?;
+                if pass == Pass::Start && !self.parameters.mixtures.is_empty() {
+                    view.prefer_nearest();
+                }
             }
             let label = labels.next_if(|label| label.point() == point);
             for lane in 0..lanes {

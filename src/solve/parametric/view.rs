@@ -4,6 +4,7 @@ use super::gaussians::{Form, Mixture};
 use crate::config::Parametric;
 use crate::engine::{Graph, Shard};
 use crate::error::Result;
+use crate::model::point::best_class;
 use crate::solve::Problem;
 use crate::store::Store;
 use crate::store::vectors::Vectors;
@@ -11,6 +12,8 @@ use serde::{Deserialize, Serialize};
 
 /// The moments, the old and the new mixtures, and the blocks in which workers add up their moments.
 const COPIES: usize = 6;
+/// So that no component starts empty, even in a class with one label.
+const KEPT_EVEN: f64 = 0.01;
 
 /// What a family's vectors have been fitted with.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -73,6 +76,15 @@ impl View {
             mixture.score(&self.vector, self.factor, scores, shares, &mut self.scratch);
         }
         Ok(())
+    }
+
+    /// Gives nearly all of the current point to the likeliest component of each class.
+    pub fn prefer_nearest(&mut self) {
+        for shares in self.shares.chunks_exact_mut(self.form.components) {
+            let nearest = best_class(shares);
+            shares.fill(KEPT_EVEN / self.form.components as f64);
+            shares[nearest] += 1.0 - KEPT_EVEN;
+        }
     }
 
     /// Counts the current point, with its distribution in every lane.

@@ -6,7 +6,7 @@ use crate::engine::Anderson;
 use crate::error::Result;
 use crate::memory::Array;
 use crate::model::Real;
-use crate::model::point::{Movement, divergence, movement};
+use crate::model::point::{Movement, movement};
 use crate::results::Fit;
 use crate::solve::{Checkpoints, Problem};
 use serde::{Deserialize, Serialize};
@@ -113,7 +113,7 @@ fn objective<T: Real>(iteration: &Iteration<T>, regions: &Array<T>, points: Find
     let mut of_regions = [0.0];
     for rows in regions.chunks() {
         let masses = weights.of_regions(rows.clone()).iter().map(|region| region[0].wide());
-        of_regions[0] += divergence(regions.read(rows), iteration.step.shape, masses);
+        of_regions[0] += weights.mixing.geometry.divergence(regions.read(rows), iteration.step.shape, masses);
     }
     graph.worker.team.sum(&mut of_regions)?;
     let damping = config.regions.damping;

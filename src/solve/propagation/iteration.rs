@@ -60,7 +60,7 @@ impl<'a, T: Real> Iteration<'a, T> {
         self.sweeper.publish(|stripe, messages| {
             messages.copy_from_slice(state.read(stripe.rows.clone()));
             if self.step.weights.mixing.families[stripe.family] == FamilyRule::Free {
-                T::ln_1p_all(messages);
+                self.step.weights.mixing.geometry.send(messages, shape);
             }
             self.factors.clear();
             self.factors.extend(self.step.weights.of_regions(stripe.rows.clone()).iter().map(|region| region[2]));

@@ -6,8 +6,8 @@ use crate::engine::{Batch, Shard};
 use crate::error::Result;
 use crate::labels::{Given, Label};
 use crate::memory::Array;
-use crate::model::point::{RowShape, add_scaled, divergence, scale_rows, softmax};
-use crate::model::{Real, soft_label};
+use crate::model::Real;
+use crate::model::point::{RowShape, add_scaled, scale_rows, softmax};
 use std::ops::Range;
 
 /// What a sweep does besides moving the regions.
@@ -70,6 +70,7 @@ impl<T: Real> PointStep<'_, T> {
         let mut families: Vec<(usize, &mut [T])> = batch.families().collect();
         let Some(((first_family, scores), others)) = families.split_first_mut() else { return Ok(()) };
         self.add_up(&rows, *first_family, scores, others);
+        self.weights.mixing.geometry.receive(scores, self.shape);
         if self.extras.records {
             self.beliefs.record(shard, points.clone(), scores, self.shape.width)?;
         }
@@ -139,13 +140,12 @@ impl<T: Real> PointStep<'_, T> {
                 let rivals = scores.iter().filter(|&&score| score >= scores[class]).count();
                 self.findings.held_back_errors += u64::from(rivals > 1);
             } else {
-                soft_label::settle(scores, &given, pull);
+                self.weights.mixing.geometry.settle(scores, &given, pull);
             }
         }
         if self.extras.records {
             self.beliefs.settle(row, &lanes[..shape.classes]);
-            self.findings.loss -=
-                label.classes().map(|(class, given)| given * lanes[class].max(1e-300).ln()).sum::<f64>();
+            self.findings.loss += self.weights.mixing.geometry.loss(&lanes[..shape.classes], &given);
         }
         lanes
     }
@@ -164,7 +164,7 @@ impl<T: Real> PointStep<'_, T> {
         }
         if self.extras.records && !self.weights.mixing.has_words() {
             let weights = self.weights.free_inverses.read(rows.clone()).iter().copied().map(weight_from);
-            self.findings.divergence += divergence(deviations, shape, weights);
+            self.findings.divergence += self.weights.mixing.geometry.divergence(deviations, shape, weights);
         }
     }
 

@@ -1,11 +1,13 @@
 //! What each region and point weighs, which stays the same through a solve.
 
-use crate::config::RegionModel;
+use crate::config::{Method, RegionModel};
 use crate::duplicates::{Duplicates, VOTE_STEPS};
 use crate::engine::{Graph, Sweeper, Weighting};
 use crate::error::{Error, Result};
 use crate::memory::Array;
 use crate::model::Real;
+use crate::model::coding::Coding;
+use crate::model::geometry::Geometry;
 use crate::model::mixing::{FamilyRule, Mixing};
 use crate::solve::Problem;
 use std::ops::Range;
@@ -48,6 +50,11 @@ impl<T: Real> Weights<T> {
             free_total: 0.0,
             mixing: Mixing {
                 families,
+                geometry: match (&given.coding, config.method) {
+                    (Coding::Tree(tree), _) => Geometry::Tree(tree.clone()),
+                    (_, Method::Harmonic) => Geometry::Gaussian,
+                    _ => Geometry::Unrestricted,
+                },
                 damping: config.regions.damping,
                 word_share: config.words.share_beside_regions,
                 words_only: false,
@@ -110,6 +117,7 @@ impl<T: Real> Weights<T> {
         for stripe in &graph.stripes {
             let (rule, settings) = (self.mixing.families[stripe.family], config.family(&graph.families[stripe.family]));
             let rows = self.regions.write(stripe.rows.clone()).as_chunks_mut().0;
+            let mut by_user = graph.region_weights(stripe).into_iter();
             for (row, sum) in rows.iter_mut().zip(sums.read(stripe.rows.clone()).chunks_exact(WIDTH)) {
                 let (total, votes) = (sum[0].wide(), sum[1].wide());
                 let weight = match rule {
@@ -117,6 +125,7 @@ impl<T: Real> Weights<T> {
                     FamilyRule::Words { .. } => config.words.weight_by_votes(total, votes, all_votes),
                     FamilyRule::Unused => 0.0,
                 };
+                let weight = weight * by_user.next().unwrap_or(1.0);
                 *row = [total * weight, total, weight].map(T::of);
                 free_total[0] += if rule == FamilyRule::Free { total * weight } else { 0.0 };
             }

@@ -1,9 +1,13 @@
 //! Compares results with true labels.
 
+mod coded;
+
+pub(crate) use coded::evaluate_coded;
+
 use crate::error::{Error, Result};
 use crate::read::pages::normalise;
 use crate::read::stream::is_stdin;
-use crate::read::tables::{TableOptions, read_labels, read_results};
+use crate::read::tables::{TableOptions, number_label, read_labels, read_results};
 use hashbrown::HashMap;
 
 use serde::Serialize;
@@ -132,11 +136,16 @@ impl Comparison {
     }
 }
 
+fn check_sources(results: &Path, truth: &Path) -> Result<()> {
+    match is_stdin(results) && is_stdin(truth) {
+        true => Err(Error::input("only one table can come from standard input")),
+        false => Ok(()),
+    }
+}
+
 /// Holds the truth in memory and streams the results. Of a soft true label, the likeliest class counts.
 pub(crate) fn evaluate(results: &Path, truth: &Path, options: &TableOptions) -> Result<Evaluation> {
-    if is_stdin(results) && is_stdin(truth) {
-        return Err(Error::input("only one table can come from standard input"));
-    }
+    check_sources(results, truth)?;
     let mut comparison = Comparison::default();
     let mut tally = read_labels(truth, options, &mut |line, id, label, probability| {
         comparison.add_truth(id, label, probability).map_err(|why| Error::at(truth, line, why))
@@ -147,6 +156,12 @@ pub(crate) fn evaluate(results: &Path, truth: &Path, options: &TableOptions) -> 
     })?);
 
     let mut evaluation = Evaluation { warnings: tally.warnings, ..Evaluation::default() };
+    let names = &comparison.classes.names;
+    if names.iter().all(|name| number_label(name).is_ok()) && names.iter().any(|name| name.contains('.')) {
+        evaluation
+            .warnings
+            .push("the labels were compared as text; to compare them as numbers, give --numbers".to_owned());
+    }
     let mut counts = HashMap::new();
     for point in comparison.points.values() {
         let mut label = None;

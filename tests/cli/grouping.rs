@@ -1,0 +1,85 @@
+//! Windows, nested groups and weights of regions, against the memberships that they stand for.
+
+use crate::harness::{EXACT, Folder, assert_close, labels_table, members_table, planted};
+
+const RUN: &str = "run --labels labels";
+
+#[test]
+fn windows_hold_the_points_whose_times_they_cover() {
+    let folder = Folder::new();
+    let (mut numbers, mut dates, mut written_out) = (String::new(), String::new(), String::new());
+    for point in 0..60 {
+        let (series, minute) = (point % 3, point * 37 % 200);
+        numbers += &format!("p{point}\tv{series}@{minute}\n");
+        dates += &format!("p{point}\tv{series}@2024-02-29T{:02}:{:02}Z\n", minute / 60, minute % 60);
+        for start in (-60..200).step_by(20).filter(|start| (*start..start + 60).contains(&minute)) {
+            written_out += &format!("p{point}\t{series}:{start}\n");
+        }
+    }
+    [("numbers", numbers), ("dates", dates), ("written", written_out)]
+        .iter()
+        .for_each(|(name, text)| folder.write(name, text));
+    folder.write("labels", labels_table(9, 2));
+    let wanted = folder.results(&format!("{RUN} {EXACT} --memberships written"));
+    for (file, window) in [("numbers", "60"), ("dates", "1h")] {
+        let keys = format!("--set families.t.window={window} --set families.t.overlap=3");
+        assert_close(&folder.results(&format!("{RUN} {EXACT} --memberships t={file} {keys}")), &wanted, 1e-6);
+    }
+
+    // A store derives its regions again when the config changes, and checks the times that it kept.
+    folder.run(&format!("{RUN} {EXACT} --memberships t=dates --store store"));
+    let solve = "solve --store store --probabilities --set families.t.overlap=3 --set families.t.window";
+    assert_close(&folder.results(&format!("{solve}=60min")), &wanted, 1e-6);
+    assert!(folder.says(2, &format!("{solve}=60")).contains("is no number"));
+}
+
+#[test]
+fn a_path_is_in_its_group_and_less_so_in_each_above() {
+    let folder = Folder::new();
+    folder.write("paths", "p0\ta > b > c\np1\td\np2\ta>b\np2\td>e\np3\ta>x\np3\ta>y\np4\td>e>f>\n");
+    let written = "p0 a>b>c 1\np0 a>b 0.5\np0 a 0.25\np1 d 1\np2 a>b 1\np2 a 0.5\np2 d>e 1\np2 d 0.5\n\
+                   p3 a>x 1\np3 a>y 1\np3 a 0.5\np4 d>e>f 1\np4 d>e 0.5\np4 d 0.25\n";
+    folder.write("written", written);
+    folder.write("labels", labels_table(2, 2));
+    let nested = format!("{RUN} {EXACT} --memberships c=paths --set families.c.nesting=>");
+    assert_close(&folder.results(&nested), &folder.results(&format!("{RUN} {EXACT} --memberships written")), 1e-6);
+    assert_eq!(folder.summary(&nested)["skipped"], serde_json::json!({}));
+}
+
+#[test]
+fn a_regions_weight_multiplies_those_of_its_memberships() {
+    let (folder, members) = (Folder::new(), planted(4, 80, 2));
+    let weight = |region: usize| [3.0, 0.0, 0.25].get(region).copied().unwrap_or(1.0);
+    let scaled: Vec<_> = members.iter().map(|&(point, region, own)| (point, region, own * weight(region))).collect();
+    folder.write("members", members_table(&members) + "alone\tr1\t1\n");
+    folder.write("scaled", members_table(&scaled) + "alone\tr1\t0\n");
+    folder.write("weights", "region\tweight\tfamily\nr0\t7\nr0\t3\tm\nr1\t0\nr2\t0.25\nnowhere\t2\n");
+    folder.write("labels", labels_table(8, 2));
+    for inputs in [format!("{EXACT} --memberships m"), "--config naive-bayes --probabilities --features m".to_owned()] {
+        let wanted = folder.results(&format!("{RUN} {inputs}=scaled"));
+        assert_close(&folder.results(&format!("{RUN} --region-weights weights {inputs}=members")), &wanted, 1e-6);
+    }
+    let said = folder.says(0, &format!("{RUN} {EXACT} --memberships m=members --region-weights weights --store store"));
+    assert!(said.contains("no region `nowhere` to weigh"), "{said}");
+    let remembered = folder.results("solve --store store --probabilities");
+    assert_close(&remembered, &folder.results(&format!("{RUN} {EXACT} --memberships scaled")), 1e-6);
+    assert_eq!(remembered["alone"].status, "unreached");
+}
+
+#[test]
+fn bad_times_weights_and_keys_are_refused() {
+    let folder = Folder::new();
+    folder.write("times", "p0\t1\np1\t2\np2\tnoon\n");
+    folder.write("weights", "1\t2\n2\t-1\n");
+    folder.write("labels", labels_table(2, 2));
+    for (arguments, reason) in [
+        ("--memberships t=times --set families.t.window=5", "times:3: the time \"noon\""),
+        ("--memberships t=times --set families.t.window=5x", "a duration"),
+        ("--memberships t=times --set families.t.overlap=3", "needs `window`"),
+        ("--edges t=times --set families.t.nesting=/", "only --memberships"),
+        ("--memberships times --region-weights weights", "weights:2: "),
+    ] {
+        let said = folder.says(2, &format!("{RUN} {arguments}"));
+        assert!(said.contains(reason), "{said}");
+    }
+}

@@ -1,0 +1,123 @@
+//! Gaussian regions against a direct solve of the linear system.
+
+use crate::harness::{Folder, Results, seeded};
+use rand::RngExt;
+use std::collections::BTreeMap;
+
+const POINTS: usize = 40;
+const GIVEN: [f64; 4] = [-3.5, 120.25, 7.0, 0.0];
+const RUN: &str = "run --edges edges --labels labels --config harmonic --tolerance 1e-11";
+
+type Edges = BTreeMap<(usize, usize), f64>;
+
+fn inputs() -> (Folder, Edges) {
+    let (folder, mut random, mut edges) = (Folder::new(), seeded(1), Edges::new());
+    for point in (1..POINTS).flat_map(|point| [point; 2]) {
+        edges.insert((random.random_range(0..point), point), f64::from(random.random_range(1..5)));
+    }
+    let rows: String = edges.iter().map(|((a, b), weight)| format!("p{a}\tp{b}\t{weight}\n")).collect();
+    folder.write("edges", rows + "far\taway\t1\n");
+    folder.write("labels", "id;label\np0;-3,5\np1;120,25\np2;7\np3;0\n");
+    (folder, edges)
+}
+
+/// Minimises half the labels' squared error plus `strength` times half of Σ w (a − b)², by elimination.
+fn solve(edges: &Edges, given: &[f64], strength: f64) -> Vec<f64> {
+    let mut system = vec![vec![0.0; POINTS + 1]; POINTS];
+    for (&(a, b), weight) in edges {
+        for (own, other) in [(a, b), (b, a)] {
+            let weight = weight * if own < given.len() { strength } else { 1.0 };
+            system[own][own] += weight;
+            system[own][other] -= weight;
+        }
+    }
+    for (point, number) in given.iter().enumerate() {
+        system[point][point] += 1.0;
+        system[point][POINTS] = *number;
+    }
+    for pivot in 0..POINTS {
+        let leading = system[pivot].clone();
+        for (_, row) in system.iter_mut().enumerate().filter(|&(index, _)| index != pivot) {
+            let factor = row[pivot] / leading[pivot];
+            row.iter_mut().zip(&leading).for_each(|(value, leading)| *value -= factor * leading);
+        }
+    }
+    system.iter().enumerate().map(|(point, row)| row[POINTS] / row[point]).collect()
+}
+
+#[track_caller]
+fn assert_is(results: &Results, wanted: &[f64]) {
+    for (point, wanted) in wanted.iter().enumerate() {
+        let row = &results[&format!("p{point}")];
+        assert!((row.label.parse::<f64>().unwrap() - wanted).abs() < 2e-4, "p{point}: {row:?}, not {wanted}");
+        assert_eq!((&*row.status, row.confidence), (if point < GIVEN.len() { "given" } else { "inferred" }, None));
+    }
+}
+
+#[test]
+fn the_numbers_are_the_harmonic_function() {
+    let (folder, edges) = inputs();
+    let (results, wanted) = (folder.results(&format!("{RUN} --store store")), solve(&edges, &GIVEN, 0.0));
+    assert_is(&results, &wanted);
+    assert_eq!((&*results["p1"].label, &*results["far"].label, &*results["far"].status), ("120.25", "", "unreached"));
+    assert_eq!(folder.results("export --store store"), results);
+    let line = folder
+        .run("export --store store --format jsonl")
+        .lines()
+        .find(|line| line.contains("\"p0\""))
+        .map(str::to_owned);
+    assert_eq!(line.unwrap(), r#"{"id":"p0","label":-3.5,"confidence":null,"status":"given"}"#);
+}
+
+#[test]
+fn lambda_trades_the_labels_against_smoothness() {
+    let (folder, edges) = inputs();
+    // Each edge is a region of two memberships, each half its length from the region's mean.
+    let strength = 30.0 / (4.0 * (edges.values().sum::<f64>() + 1.0));
+    let wanted = solve(&edges, &GIVEN, strength);
+    assert_is(&folder.results(&format!("{RUN} --lambda 30 --summary summary")), &wanted);
+    let misfit: f64 = GIVEN.iter().zip(&wanted).map(|(given, own)| (given - own).powi(2)).sum();
+    let roughness: f64 = edges.iter().map(|(&(a, b), weight)| weight * (wanted[a] - wanted[b]).powi(2)).sum();
+    let objective = folder.json("summary")["objective"].as_f64().unwrap();
+    assert!((objective / ((misfit + strength * roughness) / 2.0) - 1.0).abs() < 1e-5, "{objective}");
+}
+
+#[test]
+fn classes_get_the_harmonic_function_of_their_indicator() {
+    let (folder, edges) = inputs();
+    folder.write("labels", "p0\ta\np1\tb\np2\tc\np3\ta\n");
+    let results = folder.results(&format!("{RUN} --set harmonic.numbers=false --probabilities"));
+    for (point, wanted) in solve(&edges, &[1.0, 0.0, 0.0, 1.0], 0.0).into_iter().enumerate() {
+        assert!((results[&format!("p{point}")].p["a"] - wanted).abs() < 1e-6);
+    }
+}
+
+#[test]
+fn many_distinct_numbers_are_read_and_held_back() {
+    let folder = Folder::new();
+    folder.write("edges", (0..24_000).map(|point| format!("p{point}\tp{}\n", point + 1)).collect::<String>());
+    folder.write("labels", (0..=24_000).step_by(2).map(|point| format!("p{point}\t{point}.5\n")).collect::<String>());
+    let summary = folder.summary("run --edges edges --labels labels --config harmonic -o results");
+    assert!(summary["details"]["held_back_rmse"].as_f64().unwrap() < 0.5, "{summary}");
+    folder.write("truth", "p0\t9\np1\t4.5\np3\t-0.5\nnowhere\t1\n");
+    let scores: serde_json::Value =
+        serde_json::from_str(&folder.run("evaluate results --truth truth --numbers --json")).unwrap();
+    assert_eq!([&scores["points"], &scores["given"], &scores["missing"]], [2, 1, 1]);
+    for (name, wanted) in
+        [("mean_absolute_error", 3.5), ("root_mean_squared_error", 12.5f64.sqrt()), ("r_squared", -1.0)]
+    {
+        assert!((scores[name].as_f64().unwrap() - wanted).abs() < 0.02, "{scores}");
+    }
+}
+
+#[test]
+fn labels_that_are_no_numbers_are_refused() {
+    let (folder, _) = inputs();
+    for (labels, reason) in
+        [("p0\t1\np1\thigh\n", "labels:2: "), ("p0\t2\np1\t2\n", "two different"), ("x\t1\ny\t2\n", "finds a point")]
+    {
+        folder.write("labels", labels);
+        let said = folder.says(2, RUN);
+        assert!(said.contains(reason), "{said}");
+    }
+}
