@@ -5,10 +5,10 @@ mod load;
 mod parametric;
 mod sections;
 mod selection;
+mod structure;
 mod trust;
 mod tuning;
 mod update;
-mod structure;
 mod vectors;
 
 pub(crate) use grouping::*;
@@ -16,10 +16,10 @@ pub(crate) use load::{ConfigChoice, built_in_names};
 pub(crate) use parametric::*;
 pub(crate) use sections::*;
 pub(crate) use selection::*;
+pub(crate) use structure::*;
 pub(crate) use trust::*;
 pub(crate) use tuning::*;
 pub(crate) use update::UpdateSettings;
-pub(crate) use structure::*;
 pub(crate) use vectors::*;
 
 use crate::error::{Error, Result};

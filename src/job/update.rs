@@ -94,8 +94,9 @@ pub(super) fn apply(worker: Worker, store: &mut Store, job: &Update) -> Result<(
     if intake.expire_before.is_some() && !intake.outline.normalised {
         return Err(Error::input("--expire-before needs a store of pages: only those have dates"));
     }
-    let mut labels = read_label_files(worker, &job.labels, &job.inputs.table_options, &intake.outline)?;
-    worker.team.from_root(|| labels.add_files(&job.add_labels, &job.inputs.table_options, &intake.outline))?;
+    let label_options = settings.config.label_options(&job.inputs.table_options);
+    let mut labels = read_label_files(worker, &job.labels, &label_options, &intake.outline)?;
+    worker.team.from_root(|| labels.add_files(&job.add_labels, &label_options, &intake.outline))?;
     let removed = read_removals(worker, job, store, &mut intake)?;
     let labelled =
         Solution::of(store)?.map_or(0, |before| store.outline.points - before.census.with_status(Status::Unreached));

@@ -2,8 +2,8 @@
 
 use super::coded;
 use super::stored::{RegionLabel, StoredLabel, region_labels};
-use crate::duplicates::Duplicates;
 use crate::config::Config;
+use crate::duplicates::Duplicates;
 use crate::engine::{Graph, Shard};
 use crate::error::{Error, Result};
 use crate::memory::{Array, Spool};

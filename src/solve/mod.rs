@@ -97,7 +97,9 @@ pub(crate) fn solve_from(
     let problem = Problem { graph, config, given: &given };
     let Fitted { beliefs, mut fit, mut segment, region_values, model, prefers_centring } = match config.method {
         _ if given.classes.len() < 2 => trivial::fit(problem, store)?,
-        Method::Propagation | Method::Harmonic | Method::LabelTree => propagation::fit(problem, store, earlier)?,
+        Method::Propagation | Method::Harmonic => propagation::fit(problem, store, earlier)?,
+        // Another start could lead to another optimum.
+        Method::LabelTree => propagation::fit(problem, store, None)?,
         Method::NaiveBayes | Method::GaussianMixture | Method::ViewRegions => parametric::fit(problem, store)?,
         Method::Selection => selection::fit(problem, store)?,
     };

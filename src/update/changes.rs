@@ -4,7 +4,7 @@ use crate::build::key_of;
 use crate::decide::Verdict;
 use crate::error::Result;
 use crate::memory::{Spool, Spooled};
-use crate::patch::View;
+use crate::patch::{Decided, View};
 use crate::results::{Solution, write_in_order};
 use crate::shuffle::Shuffle;
 use crate::store::codec::{Put, Take, hash};
@@ -14,8 +14,8 @@ use crate::write::{Cell, Column, Encoder, Format, Output};
 use std::collections::BTreeMap;
 use std::path::Path;
 
-/// A point's id and verdict before or after, if it exists then.
-type Side<'a> = Option<(&'a str, Verdict)>;
+/// A point's id and verdict before or after, if it exists then, and its label if that is not a class.
+type Side<'a> = Option<(&'a str, Verdict, &'a str)>;
 
 pub(crate) struct Changes<'a> {
     worker: Worker<'a>,
@@ -69,6 +69,7 @@ impl<'a> Changes<'a> {
                     record.put(hash);
                     [key, point.id.as_bytes()].into_iter().for_each(|part| record.put_bytes(part));
                     record.put(decided.verdict);
+                    record.put_bytes(before.as_ref().map_or(String::new(), |before| spelt(before, decided)).as_bytes());
                     take(hash, &record)
                 })
             })
@@ -95,7 +96,10 @@ impl<'a> Changes<'a> {
             let mut olds: Vec<((u64, &[u8]), Side)> = Vec::new();
             for mut rest in sent.iter().chain([&own[..]]) {
                 while !rest.is_empty() {
-                    olds.push(((rest.take_value(), rest.take_bytes()), Some((rest.take_text(), rest.take_value()))));
+                    olds.push((
+                        (rest.take_value(), rest.take_bytes()),
+                        Some((rest.take_text(), rest.take_value(), rest.take_text())),
+                    ));
                 }
             }
             olds.sort_by_key(|old| old.0);
@@ -105,7 +109,7 @@ impl<'a> Changes<'a> {
                     changes.compare([gone, None], classes);
                 }
                 let before = olds.next_if(|old| old.0 == (point.hash, point.key)).and_then(|old| old.1);
-                changes.compare([before, Some((point.id, decided.verdict))], classes);
+                changes.compare([before, Some((point.id, decided.verdict, &spelt(&after, decided)))], classes);
                 Ok(())
             })?;
             olds.for_each(|(_, gone)| changes.compare([gone, None], classes));
@@ -115,9 +119,11 @@ impl<'a> Changes<'a> {
     }
 
     fn compare(&mut self, sides: [Side; 2], classes: [&[String]; 2]) {
-        let [before, after] =
-            [0, 1].map(|side| sides[side].and_then(|side| side.1.class()).map_or("", |class| &classes[side][class]));
-        if let Some((id, _)) = sides[1].or(sides[0]).filter(|_| before != after) {
+        let [before, after] = [0, 1].map(|side| match sides[side].unwrap_or_default() {
+            (_, verdict, "") => verdict.class().map_or("", |class| &classes[side][class]),
+            (.., spelt) => spelt,
+        });
+        if let Some((id, ..)) = sides[1].or(sides[0]).filter(|_| before != after) {
             self.changed += 1;
             self.flipped += u64::from(!before.is_empty() && sides[1].is_some());
             [id, before, after].into_iter().for_each(|cell| self.rows.put_bytes(cell.as_bytes()));
@@ -156,16 +162,15 @@ impl<'a> Changes<'a> {
                         .map(|()| rest.take_text())
                         .map(|text| if text.is_empty() { Cell::Empty } else { Cell::Text(text) });
                     let verdict: Verdict = rest.take_value();
-                    sink(&[
-                        id,
-                        before,
-                        after,
-                        verdict.class().map_or(Cell::Empty, |_| Cell::Number(verdict.confidence.into())),
-                    ])?;
+                    sink(&[id, before, after, verdict.shown_confidence().map_or(Cell::Empty, Cell::Number)])?;
                 }
                 Ok(())
             },
         )?;
         Ok(output)
     }
+}
+
+fn spelt(solution: &Solution, decided: Decided) -> String {
+    decided.verdict.class().and_then(|_| solution.decider.coding.spell(decided.log_ratios)).unwrap_or_default()
 }

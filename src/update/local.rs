@@ -9,7 +9,8 @@ use crate::config::{Config, Method, RuleChoice};
 use crate::decide::{Census, Status};
 use crate::engine::UNREACHED;
 use crate::error::Result;
-use crate::labels::{LabelLookup, absent_warning, compare_labels, find_classes, region_labels};
+use crate::labels::{LabelLookup, absent_warning, compare_labels, find_classes, region_labels, region_weights};
+use crate::model::coding::Coding;
 use crate::model::mixing::{FamilyRule, Mixing};
 use crate::patch::{Batch, Point, RegionId, View};
 use crate::results::Solution;
@@ -33,10 +34,12 @@ pub(super) fn repair<'a>(
     if moves + relabels == 0 {
         return Ok(Some((solution, Changes::none(worker, store)?)));
     }
-    if solution.classes.len() < 2 {
+    // A repair knows neither the weights of regions nor the update rules for numbers and trees.
+    let is_special = matches!(solution.method, Method::Harmonic | Method::LabelTree);
+    if solution.classes.len() < 2 || is_special || !region_weights(&store.outline)?.is_empty() {
         return Ok(None);
     }
-    let mixing: Option<Mixing> = (solution.method == Method::Propagation).then(|| solution.model()).transpose()?;
+    let mixing: Option<Mixing> = solution.method.propagates().then(|| solution.model()).transpose()?;
     let is_convex = mixing.as_ref().is_some_and(|mixing| !mixing.has_words());
     let changed_links =
         worker.total(moved.iter().map(|moved| differing_links(moved.before.as_ref(), moved.after.as_ref())).sum())?;
@@ -109,7 +112,10 @@ fn relabelled(
         return Ok(Some(Vec::new()));
     }
     let rules = region_labels(&store.outline)?;
-    if rules != region_labels(&old.outline)? || find_classes(worker, store, &rules)? != solution.classes {
+    let are_regions_alike =
+        rules == region_labels(&old.outline)? && region_weights(&store.outline)? == region_weights(&old.outline)?;
+    let has_classes = solution.decider.coding == Coding::Classes;
+    if !are_regions_alike || (has_classes && find_classes(worker, store, &rules)? != solution.classes) {
         return Ok(None);
     }
     let (mut labels, most) = (Vec::new(), worker.memory.workspace() / 2000);
@@ -194,7 +200,7 @@ fn finish<'a>(worker: Worker<'a>, working: Working, solution: &mut Solution) -> 
             after.into_iter().for_each(|(_, outcome)| census.add(outcome.verdict, 1));
             changes.push((
                 &held.key[..],
-                [before, after].map(|side| side.map(|(id, outcome)| (id.as_str(), outcome.verdict))),
+                [before, after].map(|side| side.map(|(id, outcome)| (id.as_str(), outcome.verdict, ""))),
             ));
         }
     }

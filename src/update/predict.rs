@@ -6,7 +6,7 @@ use super::drafts::{Draft, Names, shown_id};
 use super::values::{deviations, inferred, memberships};
 use super::working::distinct;
 use crate::build::{Intake, total_tally};
-use crate::config::{Config, EdgeRegions, Method};
+use crate::config::{Config, EdgeRegions};
 use crate::engine::UNREACHED;
 use crate::error::{Error, Result};
 use crate::memory::{Spool, Spooled};
@@ -85,7 +85,7 @@ pub(crate) fn predict(
         config,
         solution,
         scorer: scorer(worker, store, solution)?,
-        mixing: (solution.method == Method::Propagation).then(|| solution.model()).transpose()?,
+        mixing: solution.method.propagates().then(|| solution.model()).transpose()?,
         row_regions: RowRegions::new(config, &store.outline.families),
         batch: BTreeMap::new(),
         names: Names::default(),

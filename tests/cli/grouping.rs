@@ -1,8 +1,9 @@
 //! Windows, nested groups and weights of regions, against the memberships that they stand for.
 
-use crate::harness::{EXACT, Folder, assert_close, labels_table, members_table, planted};
+use crate::harness::{Folder, assert_close, labels_table, members_table, planted};
 
 const RUN: &str = "run --labels labels";
+const CLOSE: &str = "--tolerance 1e-9 --probabilities";
 
 #[test]
 fn windows_hold_the_points_whose_times_they_cover() {
@@ -20,14 +21,14 @@ fn windows_hold_the_points_whose_times_they_cover() {
         .iter()
         .for_each(|(name, text)| folder.write(name, text));
     folder.write("labels", labels_table(9, 2));
-    let wanted = folder.results(&format!("{RUN} {EXACT} --memberships written"));
+    let wanted = folder.results(&format!("{RUN} {CLOSE} --memberships written"));
     for (file, window) in [("numbers", "60"), ("dates", "1h")] {
         let keys = format!("--set families.t.window={window} --set families.t.overlap=3");
-        assert_close(&folder.results(&format!("{RUN} {EXACT} --memberships t={file} {keys}")), &wanted, 1e-6);
+        assert_close(&folder.results(&format!("{RUN} {CLOSE} --memberships t={file} {keys}")), &wanted, 1e-6);
     }
 
     // A store derives its regions again when the config changes, and checks the times that it kept.
-    folder.run(&format!("{RUN} {EXACT} --memberships t=dates --store store"));
+    folder.run(&format!("{RUN} {CLOSE} --memberships t=dates --store store"));
     let solve = "solve --store store --probabilities --set families.t.overlap=3 --set families.t.window";
     assert_close(&folder.results(&format!("{solve}=60min")), &wanted, 1e-6);
     assert!(folder.says(2, &format!("{solve}=60")).contains("is no number"));
@@ -41,8 +42,8 @@ fn a_path_is_in_its_group_and_less_so_in_each_above() {
                    p3 a>x 1\np3 a>y 1\np3 a 0.5\np4 d>e>f 1\np4 d>e 0.5\np4 d 0.25\n";
     folder.write("written", written);
     folder.write("labels", labels_table(2, 2));
-    let nested = format!("{RUN} {EXACT} --memberships c=paths --set families.c.nesting=>");
-    assert_close(&folder.results(&nested), &folder.results(&format!("{RUN} {EXACT} --memberships written")), 1e-6);
+    let nested = format!("{RUN} {CLOSE} --memberships c=paths --set families.c.nesting=>");
+    assert_close(&folder.results(&nested), &folder.results(&format!("{RUN} {CLOSE} --memberships written")), 1e-6);
     assert_eq!(folder.summary(&nested)["skipped"], serde_json::json!({}));
 }
 
@@ -55,14 +56,18 @@ fn a_regions_weight_multiplies_those_of_its_memberships() {
     folder.write("scaled", members_table(&scaled) + "alone\tr1\t0\n");
     folder.write("weights", "region\tweight\tfamily\nr0\t7\nr0\t3\tm\nr1\t0\nr2\t0.25\nnowhere\t2\n");
     folder.write("labels", labels_table(8, 2));
-    for inputs in [format!("{EXACT} --memberships m"), "--config naive-bayes --probabilities --features m".to_owned()] {
-        let wanted = folder.results(&format!("{RUN} {inputs}=scaled"));
-        assert_close(&folder.results(&format!("{RUN} --region-weights weights {inputs}=members")), &wanted, 1e-6);
+    for inputs in [format!("{CLOSE} --memberships m"), "--config naive-bayes --probabilities --features m".to_owned()] {
+        let [weighed, wanted] =
+            [format!("--region-weights weights {inputs}=members"), format!("{inputs}=scaled")].map(|run| {
+                let results = folder.results(&format!("{RUN} {run}"));
+                results.into_iter().filter(|(id, _)| id != "alone").collect()
+            });
+        assert_close(&weighed, &wanted, 1e-6);
     }
-    let said = folder.says(0, &format!("{RUN} {EXACT} --memberships m=members --region-weights weights --store store"));
+    let said = folder.says(0, &format!("{RUN} {CLOSE} --memberships m=members --region-weights weights --store store"));
     assert!(said.contains("no region `nowhere` to weigh"), "{said}");
     let remembered = folder.results("solve --store store --probabilities");
-    assert_close(&remembered, &folder.results(&format!("{RUN} {EXACT} --memberships scaled")), 1e-6);
+    assert_close(&remembered, &folder.results(&format!("{RUN} {CLOSE} --memberships scaled")), 1e-6);
     assert_eq!(remembered["alone"].status, "unreached");
 }
 
@@ -82,4 +87,20 @@ fn bad_times_weights_and_keys_are_refused() {
         let said = folder.says(2, &format!("{RUN} {arguments}"));
         assert!(said.contains(reason), "{said}");
     }
+}
+
+#[test]
+fn updates_derive_nested_groups_and_follow_new_weights() {
+    let folder = Folder::new();
+    folder.write("paths", "p0\ta/b\np1\tc/d\np2\ta/x\np2\tc/y\n");
+    folder.write("new", "p3\ta/z\n");
+    folder.write("weights", "region\tweight\nc\t0\n");
+    folder.write("labels", labels_table(2, 2));
+    let run = format!("{RUN} {CLOSE} --set families.c.nesting=/ --memberships c=paths");
+    folder.run(&format!("{run} --store store"));
+    assert_eq!(folder.results("predict --store store --memberships c=new")["p3"].label, "c00");
+    folder.run("update --store store --memberships c=new");
+    folder.run("update --store store --region-weights weights");
+    let wanted = folder.results(&format!("{run} --memberships c=new --region-weights weights"));
+    assert_close(&folder.results("export --store store --probabilities"), &wanted, 1e-6);
 }

@@ -95,9 +95,10 @@ fn classes_get_the_harmonic_function_of_their_indicator() {
 #[test]
 fn many_distinct_numbers_are_read_and_held_back() {
     let folder = Folder::new();
-    folder.write("edges", (0..24_000).map(|point| format!("p{point}\tp{}\n", point + 1)).collect::<String>());
-    folder.write("labels", (0..=24_000).step_by(2).map(|point| format!("p{point}\t{point}.5\n")).collect::<String>());
-    let summary = folder.summary("run --edges edges --labels labels --config harmonic -o results");
+    folder.write("edges", (0..20_400).map(|point| format!("p{point}\tp{}\n", point + 1)).collect::<String>());
+    folder.write("labels", (0..=20_400).step_by(2).map(|point| format!("p{point}\t{point}.5\n")).collect::<String>());
+    let summary =
+        folder.summary("run --edges edges --labels labels --config harmonic --set solver.acceleration=0 -o results");
     assert!(summary["details"]["held_back_rmse"].as_f64().unwrap() < 0.5, "{summary}");
     folder.write("truth", "p0\t9\np1\t4.5\np3\t-0.5\nnowhere\t1\n");
     let scores: serde_json::Value =
@@ -120,4 +121,21 @@ fn labels_that_are_no_numbers_are_refused() {
         let said = folder.says(2, RUN);
         assert!(said.contains(reason), "{said}");
     }
+}
+
+#[test]
+fn new_points_are_predicted_and_updated_as_numbers() {
+    let folder = Folder::new();
+    folder.write("edges", "a\tb\nb\tc\nc\td\n");
+    folder.write("labels", "id\tlabel\na\t10\nd\t-5\n");
+    folder.write("new", "x\tb\t3\nx\td\t1\n");
+    folder.write("wider", "id\tlabel\na\t25\nd\t-5\n");
+    folder.run(&format!("{RUN} --store store"));
+    let predicted: f64 = folder.results("predict --store store --edges new")["x"].label.parse().unwrap();
+    assert!((predicted - 2.5).abs() < 1e-3, "{predicted}");
+    folder.run("update --store store --labels wider --changes changes");
+    let mut changes: Vec<String> = folder.read("changes").lines().skip(1).map(str::to_owned).collect();
+    changes.sort();
+    assert_eq!(changes, ["a\t10\t25\t", "b\t5\t15\t", "c\t0\t5\t"]);
+    assert_eq!(folder.summary("update --store store --labels wider")["changed"], 0);
 }

@@ -37,7 +37,7 @@ fn word_likelihoods(words: &[Member], p: &Table) -> Table {
         entries.map(|&(point, _, count)| count * p[point][class]).sum()
     };
     table(|point, class| {
-        let theta = |word| (count(class, Some(word)) + 1.0) / (count(class, None) + vocabulary.len() as f64);
+        let theta = |word| (count(class, Some(word)) + 0.1) / (count(class, None) + 0.1 * vocabulary.len() as f64);
         words.iter().filter(|entry| entry.0 == point).map(|&(_, word, count)| count * theta(word).ln()).sum()
     })
 }
@@ -197,5 +197,25 @@ fn a_model_without_its_input_is_refused() {
         ("--features words --config web-pages", "`anchor`"),
     ] {
         assert!(folder.says(2, &format!("run --labels labels {arguments}")).contains(reason), "{arguments}");
+    }
+}
+
+#[test]
+fn a_copy_of_a_stored_point_is_predicted_as_that_point_was_solved() {
+    let (folder, ..) = inputs();
+    let inputs =
+        |prefix: &str| format!("--features {prefix}words --memberships {prefix}links --vectors {prefix}vectors");
+    let solved = sweeps(
+        &folder,
+        4,
+        &format!("{} --config view-regions --set parametric.components=2 --store store", inputs("")),
+    );
+    for name in ["words", "links", "vectors"] {
+        folder.write(&format!("new-{name}"), folder.read(name).replace('p', "newp").replace("newpoint", "point"));
+    }
+    let predicted = folder.results(&format!("predict --store store --probabilities {}", inputs("new-")));
+    for point in GIVEN..POINTS {
+        let (got, wanted) = (&predicted[&format!("newp{point}")], &solved[&format!("p{point}")]);
+        assert!(got.p.values().zip(wanted.p.values()).all(|(a, b)| (a - b).abs() < 1e-5), "{got:?}, not {wanted:?}");
     }
 }

@@ -189,3 +189,16 @@ fn bad_labels_and_links_are_refused() {
     folder.write("labels", "p0\ta=0\np1\tnews\n");
     assert!(folder.says(2, RUN).contains("labels:2: "));
 }
+
+#[test]
+fn a_given_part_brings_the_parts_that_go_with_it_also_in_updates() {
+    let folder = Folder::new();
+    folder.write("members", "a\tsite\nb\tsite\nc\tsite\nd\tsite\ne\tsite\n");
+    folder.write("labels", "a\tt=news;f=text\nb\tt=news;f=text\nc\tt=sport;f=table\n");
+    folder.write("more", "d\tt=sport\n");
+    folder.write("new", "x\tsite\n");
+    folder.run(&format!("{RUN} --store store"));
+    assert!(folder.run("predict --store store --memberships new").contains("\tinferred\ttext\tnews\n"));
+    folder.run("update --store store --add-labels more --changes changes");
+    assert!(folder.read("changes").contains("d\tf=text;t=news\tf=table;t=sport\t"));
+}

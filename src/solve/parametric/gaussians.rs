@@ -140,7 +140,9 @@ impl Mixture {
 
 /// The Cholesky factor of the covariance that `count` points with this `scatter` lead to.
 fn root_of(form: Form, mut scatter: Vec<f64>, count: f64, variances: &[f64], settings: &Parametric) -> Vec<f64> {
-    let (prior, varying) = (settings.covariance_prior, || (0..form.dimension).filter(|&at| variances[at] > 0.0));
+    // Points as spread as all vectors would blur a class's components into one.
+    let prior = settings.covariance_prior / form.components.pow(2) as f64;
+    let varying = || (0..form.dimension).filter(|&at| variances[at] > 0.0);
     varying().for_each(|at| scatter[form.diagonal(at)] += prior * variances[at]);
     let mut root: Vec<f64> = scatter.iter().map(|sum| sum / (count + prior)).collect();
     if settings.covariance == Covariance::Spherical {
