@@ -2,6 +2,7 @@
 
 mod inputs;
 mod intake;
+mod local;
 mod naming;
 mod shard;
 mod vectors;
@@ -69,7 +70,7 @@ pub(crate) fn build(
             drafts.push(collector.set_aside(shard, &mut naming, &mut spool)?);
         }
     }
-    let repeats = worker.total(collector.half_repeats)? / 2;
+    let repeats = worker.total(collector.half_repeats())? / 2;
     drop((points, collector));
 
     worker.progress.say("naming regions");

@@ -1,11 +1,12 @@
 //! The inner loops of a sweep, compiled for a few row widths and for the instructions that the processor has.
 
+use crate::memory::prefetch;
 use crate::model::Real;
 use crate::store::adjacency::Rows;
 use multiversion::multiversion;
 
 /// How many memberships ahead a region's row is fetched.
-const AHEAD: usize = 24;
+const AHEAD: usize = 96;
 /// Wider rows are handled in pieces of this many values.
 pub(super) const PIECE: usize = 8;
 
@@ -63,17 +64,6 @@ impl<'a> Ids<'a> {
 }
 
 #[inline(always)]
-fn prefetch<T>(values: &[T], index: usize) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, whatever the address.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch(values.as_ptr().wrapping_add(index).cast(), std::arch::x86_64::_MM_HINT_T0);
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = (values, index);
-}
-
-#[inline(always)]
 fn add<T: Real, const WIDTH: usize>(sum: &mut [T; WIDTH], row: &[T; WIDTH], weight: Option<T>) {
     let (before, row) = (*sum, *row);
     *sum = std::array::from_fn(|column| before[column] + weight.map_or(row[column], |weight| weight * row[column]));
@@ -122,7 +112,7 @@ fn gather_wide<T: Real>(rows: Rows<'_>, messages: &[T], width: usize, sums: &mut
     sums.fill(T::ZERO);
     for (point, sum) in sums.chunks_exact_mut(width).enumerate() {
         for entry in rows.entries(point) {
-            prefetch_wide(messages, ids.get(entry + AHEAD / 2), width);
+            prefetch_wide(messages, ids.get(entry + AHEAD / 3), width);
             let weight = rows.weights.get(entry).map_or(T::ONE, |&weight| weight.into());
             add_wide(sum, &messages[ids.get(entry) * width..][..width], weight);
         }
@@ -134,7 +124,7 @@ fn scatter_wide<T: Real>(rows: Rows<'_>, replies: &[T], width: usize, sums: &mut
     let ids = Ids::of(&rows);
     for (point, reply) in replies.chunks_exact(width).enumerate() {
         for entry in rows.entries(point) {
-            prefetch_wide(sums, ids.get(entry + AHEAD / 2), width);
+            prefetch_wide(sums, ids.get(entry + AHEAD / 3), width);
             let weight = rows.weights.get(entry).map_or(T::ONE, |&weight| weight.into());
             add_wide(&mut sums[ids.get(entry) * width..][..width], reply, weight);
         }
@@ -153,7 +143,7 @@ pub(super) struct Addition {
 #[multiversion(targets("x86_64+avx2+fma"))]
 pub(super) fn add_rows<T: Real>(additions: &[Addition], from: &[T], width: usize, to: &mut [T]) {
     for (index, addition) in additions.iter().enumerate() {
-        if let Some(later) = additions.get(index + AHEAD / 2) {
+        if let Some(later) = additions.get(index + AHEAD / 3) {
             prefetch(from, later.from as usize * width);
             prefetch(to, later.to as usize * width);
         }

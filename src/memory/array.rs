@@ -20,7 +20,7 @@ pub(crate) struct Array<T> {
 }
 
 enum Backing {
-    Memory { pages: MmapMut, _reservation: Option<Reservation> },
+    Memory { pages: MmapMut, start: usize, _reservation: Option<Reservation> },
     File(Mapping),
 }
 
@@ -41,13 +41,14 @@ impl<T: Pod> Array<T> {
     /// In memory, for a caller that has made room for it.
     pub fn resident(memory: &Memory, rows: usize, width: usize, reservation: Option<Reservation>) -> Result<Self> {
         let bytes = rows * width * size_of::<T>();
-        let pages = MmapMut::map_anon(bytes.max(1)).on(memory.scratch())?;
+        let pages = MmapMut::map_anon(bytes + if bytes < HUGE_PAGE { 1 } else { HUGE_PAGE }).on(memory.scratch())?;
+        // Random access to regions misses the TLB far less with huge pages, which start at a multiple of their size.
+        let start = if bytes < HUGE_PAGE { 0 } else { pages.as_ptr().addr().wrapping_neg() % HUGE_PAGE };
         #[cfg(target_os = "linux")]
         if bytes >= HUGE_PAGE {
-            // Random access to regions misses the TLB far less with huge pages.
-            let _ = pages.advise(memmap2::Advice::HugePage);
+            let _ = pages.advise_range(memmap2::Advice::HugePage, start, bytes - bytes % HUGE_PAGE);
         }
-        Ok(Self { backing: Backing::Memory { pages, _reservation: reservation }, rows, width, values: PhantomData })
+        Ok(Self { backing: Backing::Memory { pages, start, _reservation: reservation }, rows, width, values: PhantomData })
     }
 
     pub fn spilled(memory: &Memory, rows: usize, width: usize) -> Result<Self> {
@@ -74,7 +75,7 @@ impl<T: Pod> Array<T> {
     pub fn read(&self, rows: Range<usize>) -> &[T] {
         let bytes = self.bytes(rows);
         bytemuck::cast_slice(match &self.backing {
-            Backing::Memory { pages, .. } => &pages[bytes],
+            Backing::Memory { pages, start, .. } => &pages[*start..][bytes],
             Backing::File(mapping) => mapping.read(bytes),
         })
     }
@@ -82,7 +83,7 @@ impl<T: Pod> Array<T> {
     pub fn write(&mut self, rows: Range<usize>) -> &mut [T] {
         let bytes = self.bytes(rows);
         bytemuck::cast_slice_mut(match &mut self.backing {
-            Backing::Memory { pages, .. } => &mut pages[bytes],
+            Backing::Memory { pages, start, .. } => &mut pages[*start..][bytes],
             Backing::File(mapping) => mapping.write(bytes),
         })
     }
@@ -118,4 +119,16 @@ fn allocate(file: &File, bytes: usize) -> std::io::Result<()> {
         code => return Err(std::io::Error::from_raw_os_error(code)),
     }
     file.set_len(bytes as u64)
+}
+
+/// Starts to bring a value into the cache. The index may be out of range.
+#[inline(always)]
+pub(crate) fn prefetch<T>(values: &[T], index: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, whatever the address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(values.as_ptr().wrapping_add(index).cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (values, index);
 }

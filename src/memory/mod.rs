@@ -8,7 +8,7 @@ mod mapping;
 mod size;
 mod spool;
 
-pub(crate) use array::Array;
+pub(crate) use array::{Array, prefetch};
 pub(crate) use mapping::Mapping;
 pub(crate) use size::{Size, available};
 pub(crate) use spool::{Spool, Spooled};
