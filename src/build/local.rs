@@ -52,7 +52,9 @@ fn key_of(name: &[u8]) -> Key {
     let [low, high] = match (name.first_chunk().zip(name.last_chunk()), name.first_chunk().zip(name.last_chunk())) {
         _ if length > LONGEST_INLINE => return [hash(name), u64::MAX],
         (Some((first, last)), _) => [u64::from_le_bytes(*first), u64::from_le_bytes(*last) >> 8 >> (8 * (15 - length))],
-        (_, Some((first, last))) => [u64::from(u32::from_le_bytes(*first)) | u64::from(u32::from_le_bytes(*last)) << (8 * (length - 4)), 0],
+        (_, Some((first, last))) => {
+            [u64::from(u32::from_le_bytes(*first)) | u64::from(u32::from_le_bytes(*last)) << (8 * (length - 4)), 0]
+        }
         _ => [name.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)), 0],
     };
     [low, high | (length as u64 + 1) << 56]
@@ -78,7 +80,8 @@ impl LocalRegions {
     }
 
     pub fn name(&self, number: usize) -> &[u8] {
-        &self.names[number.checked_sub(1).map_or(0, |last| self.name_ends[last]) as usize..self.name_ends[number] as usize]
+        &self.names
+            [number.checked_sub(1).map_or(0, |last| self.name_ends[last]) as usize..self.name_ends[number] as usize]
     }
 
     #[inline]
@@ -124,8 +127,10 @@ impl LocalRegions {
         let mut name_start = 0;
         for index in 0..self.pending.len() {
             let Pending { key, spread, name_end, weight, repeat_cost } = self.pending[index];
-            let long_name = &self.pending_names[std::mem::replace(&mut name_start, name_end) as usize..name_end as usize];
-            let is_it = |slot: &Slot| slot.key == key && (long_name.is_empty() || self.name(slot.number as usize) == long_name);
+            let long_name =
+                &self.pending_names[std::mem::replace(&mut name_start, name_end) as usize..name_end as usize];
+            let is_it =
+                |slot: &Slot| slot.key == key && (long_name.is_empty() || self.name(slot.number as usize) == long_name);
             let (place, entry) = (self.probe(spread, is_it), self.rows.regions.len() as u32);
             let slot = &mut self.slots[place];
             if slot.key[1] == 0 {
@@ -198,7 +203,9 @@ mod tests {
         let mut names = vec![Vec::new()];
         for length in 1..40 {
             names.push(vec![0; length]);
-            names.extend((0..length).map(|place| Vec::from_iter((0..length).map(|at| if at == place { 0xff } else { 0 }))));
+            names.extend(
+                (0..length).map(|place| Vec::from_iter((0..length).map(|at| if at == place { 0xff } else { 0 }))),
+            );
         }
         let mut regions = LocalRegions::new();
         for _ in 0..2 {

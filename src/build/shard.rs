@@ -54,7 +54,8 @@ impl Collector {
             }
             self.row_regions.check(first.key, rows)?;
             self.row_regions.derive(first.key, rows, |family, name, weight| {
-                let repeat_cost = if self.sources[family] == FamilySource::Edges { u8::from(name != first.key) } else { 2 };
+                let repeat_cost =
+                    if self.sources[family] == FamilySource::Edges { u8::from(name != first.key) } else { 2 };
                 self.families[family].add(name, weight, repeat_cost);
             });
             for record in records.iter().filter(|record| record.says() == Says::Derived) {

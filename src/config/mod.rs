@@ -118,7 +118,7 @@ impl Config {
         at_least(solver.tolerance.value().unwrap_or(0.0), 0.0)?;
         above_zero(solver.relative_tolerance)?;
         at_least(solver.max_iterations as f64, 1.0)?;
-        between(solver.acceleration as f64, 0.0, 20.0)?;
+        between(solver.acceleration.max(solver.small_graph_acceleration) as f64, 0.0, 30.0)?;
         at_least(solver.checkpoint_seconds, 0.0)?;
         self.update.check_values()?;
         at_least(labels.lambda, 0.0)?;

@@ -30,6 +30,7 @@ pub(crate) struct Solver {
     pub relative_tolerance: f64,
     pub max_iterations: u64,
     pub acceleration: usize,
+    pub small_graph_acceleration: usize,
     pub precision: Precision,
     pub checkpoint_seconds: f64,
 }
@@ -43,9 +44,16 @@ pub(crate) enum Precision {
 }
 
 impl Solver {
+    /// How many past steps are mixed when the regions' state has this many values.
+    pub fn past_steps(&self, values: u64) -> usize {
+        let is_small = values <= 1 << 20 && self.acceleration > 0;
+        if is_small { self.acceleration.max(self.small_graph_acceleration) } else { self.acceleration }
+    }
+
+    /// Acceleration needs the differences between steps, which f32 loses well before it loses the steps.
     pub fn needs_f64(&self) -> bool {
         let beyond_f32 = match self.tolerance.value() {
-            Some(tolerance) => tolerance > 0.0 && tolerance < 1e-6,
+            Some(tolerance) => tolerance > 0.0 && tolerance < 1e-5,
             None => self.relative_tolerance < 1e-5,
         };
         self.precision == Precision::F64 || (self.precision == Precision::Auto && beyond_f32)

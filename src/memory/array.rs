@@ -48,7 +48,12 @@ impl<T: Pod> Array<T> {
         if bytes >= HUGE_PAGE {
             let _ = pages.advise_range(memmap2::Advice::HugePage, start, bytes - bytes % HUGE_PAGE);
         }
-        Ok(Self { backing: Backing::Memory { pages, start, _reservation: reservation }, rows, width, values: PhantomData })
+        Ok(Self {
+            backing: Backing::Memory { pages, start, _reservation: reservation },
+            rows,
+            width,
+            values: PhantomData,
+        })
     }
 
     pub fn spilled(memory: &Memory, rows: usize, width: usize) -> Result<Self> {

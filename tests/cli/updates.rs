@@ -119,7 +119,7 @@ fn follow_a_rebuild(seed: u64, options: &str, within: f64, wanted_scope: &str) {
 
 #[test]
 fn local_repairs_follow_a_rebuild() {
-    let near = format!("{LOCAL} --tolerance 2e-6 --set regions.damping=0.9");
+    let near = format!("{LOCAL} --tolerance 2e-6 --set solver.precision=f32 --set regions.damping=0.9");
     follow_a_rebuild(1, &near, 5e-4, "local");
     follow_a_rebuild(
         2,

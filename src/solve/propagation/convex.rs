@@ -46,7 +46,9 @@ pub(super) fn run<T: Real>(
         None if is_warm => Progress::default(),
         None => iteration.start(&mut state).map(|()| Progress::default())?,
     };
-    let (mut anderson, mut stage, mut strictness) = (Anderson::new(solver.acceleration), Stage::Moving, 1.0);
+    let regions: u64 = graph.families.iter().map(|family| u64::from(family.regions)).sum();
+    let (mut anderson, mut stage, mut strictness) =
+        (Anderson::new(solver.past_steps(regions * state.width() as u64)), Stage::Moving, 1.0);
     let (mut pace, mut leaps) = (iteration.start_clock(), [1.0f64; RATE_SWEEPS]);
     loop {
         fit.iterations += 1;
@@ -58,7 +60,7 @@ pub(super) fn run<T: Real>(
             fit.labels_alone_error = Some(findings.held_back_errors as f64 / given.held_back as f64);
         }
         let moved = measure(iteration, &state, &result, mean_size * FLOOR_SHARE)?;
-        mean_size = moved.size / graph.families.iter().map(|family| f64::from(family.regions)).sum::<f64>().max(1.0);
+        mean_size = moved.size / regions.max(1) as f64;
         let step = moved.largest / given.classes.len() as f64;
         let is_confirmed = stage == Stage::Confirming && watches;
         fit.note_residual(if is_confirmed { step.max(findings.change) } else { step });
