@@ -13,7 +13,7 @@ use multiversion::multiversion;
 /// A step this much longer than the shortest so far means that the mixing has gone wrong.
 const SETBACK: f64 = 3.0;
 /// No probability falls below this share of what the bare step gives it.
-const LEAST_SHARE: f64 = 0.1;
+const LEAST_SHARE: f64 = 0.5;
 
 pub(crate) struct Anderson<T> {
     capacity: usize,

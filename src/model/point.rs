@@ -111,6 +111,21 @@ pub(crate) fn to_log_ratios<T: Real>(scores: &mut [T], classes: usize) {
     }
 }
 
+/// Maps deviations to the roots of their probabilities, scaled so that −1 and 0 stay where they are, or back.
+pub(crate) fn take_roots<T: Real>(values: &mut [T], back: bool) {
+    // Near zero a deviation is mostly rounding, which a bare root would blow up.
+    let offset = 1e3 * (1.0 + T::FLOOR.wide());
+    let (top, span) = ((1.0 + offset).sqrt(), (1.0 + offset).sqrt() - offset.sqrt());
+    for value in values {
+        let x = value.wide();
+        *value = T::of(if back {
+            x * span * (2.0 * top + x * span)
+        } else {
+            x / span / (top + (1.0 + offset + x).max(0.0).sqrt())
+        });
+    }
+}
+
 /// How far a step moved rows of deviations.
 #[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Movement {

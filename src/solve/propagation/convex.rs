@@ -6,15 +6,13 @@ use crate::engine::Anderson;
 use crate::error::Result;
 use crate::memory::Array;
 use crate::model::Real;
-use crate::model::point::{Movement, movement};
+use crate::model::point::{Movement, movement, take_roots};
 use crate::results::Fit;
 use crate::solve::{Checkpoints, Problem};
 use serde::{Deserialize, Serialize};
 
 /// A region's movement is measured against its own deviation plus this share of the mean region's.
 const FLOOR_SHARE: f64 = 0.1;
-/// The rate of convergence is taken from this many sweeps.
-const RATE_SWEEPS: usize = 8;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Progress {
@@ -47,9 +45,12 @@ pub(super) fn run<T: Real>(
         None => iteration.start(&mut state).map(|()| Progress::default())?,
     };
     let regions: u64 = graph.families.iter().map(|family| u64::from(family.regions)).sum();
-    let (mut anderson, mut stage, mut strictness) =
-        (Anderson::new(solver.past_steps(regions * state.width() as u64)), Stage::Moving, 1.0);
-    let (mut pace, mut leaps) = (iteration.start_clock(), [1.0f64; RATE_SWEEPS]);
+    let past_steps = solver.past_steps(regions * state.width() as u64);
+    // Without damping, a class that is nearly absent is nearly a fixed point, and a long memory finds it. Mixing roots
+    // of probabilities weighs such a class as the objective does.
+    let mixes_roots = config.regions.damping == 1.0 && past_steps > solver.acceleration;
+    let (mut anderson, mut stage, mut strictness) = (Anderson::new(past_steps), Stage::Moving, 1.0);
+    let (mut pace, mut longest_leap) = (iteration.start_clock(), 1.0f64);
     loop {
         fit.iterations += 1;
         let is_last = fit.iterations >= solver.max_iterations;
@@ -73,7 +74,7 @@ pub(super) fn run<T: Real>(
         fit.converged = extras.records && (is_still || (tolerance.is_none() && stage == Stage::Confirming));
         if fit.converged || is_last {
             fit.pace = pace.stop(graph)?;
-            fit.estimate_error(leaps.into_iter().fold(1.0, f64::max), config.regions.damping);
+            fit.estimate_error(longest_leap, config.regions.damping);
             fit.objective = Some(objective(iteration, &result, findings)?);
             fit.warn_unless_converged(solver);
             return Ok((result, fit));
@@ -88,8 +89,13 @@ pub(super) fn run<T: Real>(
             }
         };
         if stage == Stage::Moving && solver.acceleration > 0 {
-            leaps[fit.iterations as usize % RATE_SWEEPS] =
-                anderson.advance(graph, &mut state, &result, &iteration.step.weights.regions)?;
+            let convert = |array: &mut Array<T>, back| {
+                array.chunks().filter(|_| mixes_roots).for_each(|rows| take_roots(array.write(rows), back))
+            };
+            [&mut state, &mut result].into_iter().for_each(|array| convert(array, false));
+            longest_leap =
+                longest_leap.max(anderson.advance(graph, &mut state, &result, &iteration.step.weights.regions)?);
+            convert(&mut state, true);
         } else {
             std::mem::swap(&mut state, &mut result);
         }
