@@ -1,6 +1,7 @@
 //! Weights that the user gives to single regions. The store keeps them by name, so one waits for its region.
 
 use super::given::{listing, regions_named};
+use crate::config::Method;
 use crate::engine::Graph;
 use crate::error::{Error, Result};
 use crate::read::Tally;
@@ -47,8 +48,14 @@ pub(super) fn read_files(paths: &[PathBuf], options: &TableOptions, tally: &mut 
 }
 
 /// Gives `graph` the store's weights, and returns a warning of those that find no region. Collective.
-pub(crate) fn weigh_regions(graph: &mut Graph, store: &Store) -> Result<Option<String>> {
+pub(crate) fn weigh_regions(graph: &mut Graph, store: &Store, method: Method) -> Result<Option<String>> {
     let (weights, mut found) = (region_weights(&store.outline)?, Vec::new());
+    let is_parametric = matches!(method, Method::NaiveBayes | Method::GaussianMixture | Method::ViewRegions);
+    if !(weights.is_empty() || method.propagates() || is_parametric) {
+        return Err(Error::input(
+            "this method does not use --region-weights; a file with only a header clears a store's",
+        ));
+    }
     for (index, weight) in weights.iter().enumerate() {
         let regions = regions_named(graph.worker, store, &weight.region, weight.family.as_deref())?;
         found.extend(regions.into_iter().map(|region| (index, region)));

@@ -89,7 +89,7 @@ pub(crate) fn solve_from(
     let config = &config.suited_to(&store.outline.families);
     Solution::clear(store);
     let mut graph = Graph::open(worker, store);
-    let unweighed = weigh_regions(&mut graph, store)?;
+    let unweighed = weigh_regions(&mut graph, store, config.method)?;
     let graph = &graph;
     let mut given = Given::load(graph, store, config, strictness)?;
     given.group_duplicates(graph, store, config)?;

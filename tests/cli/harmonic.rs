@@ -93,13 +93,24 @@ fn classes_get_the_harmonic_function_of_their_indicator() {
 }
 
 #[test]
-fn many_distinct_numbers_are_read_and_held_back() {
+fn numbers_are_not_held_to_the_limit_on_classes() {
     let folder = Folder::new();
-    folder.write("edges", (0..20_400).map(|point| format!("p{point}\tp{}\n", point + 1)).collect::<String>());
-    folder.write("labels", (0..=20_400).step_by(2).map(|point| format!("p{point}\t{point}.5\n")).collect::<String>());
-    let summary =
-        folder.summary("run --edges edges --labels labels --config harmonic --set solver.acceleration=0 -o results");
-    assert!(summary["details"]["held_back_rmse"].as_f64().unwrap() < 0.5, "{summary}");
+    folder.write("members", (0..=10_100).map(|point| format!("p{point}\tr{}\n", point / 3)).collect::<String>());
+    folder.write("labels", (0..10_100).map(|point| format!("p{point}\t{point}\n")).collect::<String>());
+    let results =
+        folder.results("run --memberships members --labels labels --config harmonic --set validation.folds=0");
+    assert!((results["p10100"].label.parse::<f64>().unwrap() - 10_098.5).abs() < 0.01);
+}
+
+#[test]
+fn numbers_are_held_back_and_evaluated() {
+    let folder = Folder::new();
+    // Only the two ends are not between two other labels.
+    let labels = (0..=60).step_by(2).map(|point| format!("p{point}\t{point}.5\n"));
+    folder.write("edges", (0..60).map(|point| format!("p{point}\tp{}\n", point + 1)).collect::<String>());
+    folder.write("labels", labels.collect::<String>());
+    let summary = folder.summary("run --edges edges --labels labels --config harmonic -o results");
+    assert!((0.5..1.5).contains(&summary["details"]["held_back_rmse"].as_f64().unwrap()), "{summary}");
     folder.write("truth", "p0\t9\np1\t4.5\np3\t-0.5\nnowhere\t1\n");
     let scores: serde_json::Value =
         serde_json::from_str(&folder.run("evaluate results --truth truth --numbers --json")).unwrap();

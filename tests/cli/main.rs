@@ -3,6 +3,7 @@
 mod duplicates;
 mod harness;
 
+mod configs;
 mod grouping;
 mod harmonic;
 mod parametric;

@@ -10,6 +10,7 @@ use crate::build::{Inputs, check_one_stdin, is_derived_for};
 use crate::config::{Config, ConfigChoice};
 use crate::error::{Error, Result};
 use crate::labels::{LabelFiles, Strictness};
+use crate::model::coding::Coding;
 use crate::read::tables::TableOptions;
 use crate::solve::solve;
 use crate::store::{Access, Store};
@@ -147,7 +148,10 @@ impl Search<'_> {
         }
         let solution = solve(worker, &mut self.store.fork(), &validating(&config)?, Strictness::Refuse)?;
         let validation = solution.validation.ok_or_else(|| {
-            Error::input("no label can be held back: tuning needs --labels with two or more points of some class")
+            Error::input(match solution.decider.coding {
+                Coding::Numbers(_) => "tune counts wrong classes; for numbers, compare the summaries' held_back_rmse",
+                _ => "no label can be held back: tuning needs --labels with two or more points of some class",
+            })
         })?;
         let mut trial =
             Trial { change, choice, config, errors: validation.errors, labels: validation.labels, is_taken: true };
