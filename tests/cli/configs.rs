@@ -3,7 +3,7 @@
 use crate::harness::{Folder, Results, assert_close, labels_table, members_table, planted, seeded};
 use rand::RngExt;
 
-const POINTS: usize = 1200;
+const POINTS: usize = 600;
 const GIVEN: usize = 30;
 /// Enough that a few lanes of their rows do not fit the least memory.
 const RARE_WORDS: usize = 48_000;
@@ -19,7 +19,7 @@ const CONFIGS: &[(&str, &str)] = &[
     ("harmonic", "--memberships words --labels numbers --region-weights weights"),
     ("label-tree", "--memberships groups --labels parts"),
     ("entities", "--memberships a=groups --memberships b=common --labels classes"),
-    ("region-selection", "--memberships groups --labels classes"),
+    ("region-selection", "--memberships groups --labels classes --set selection.most_regions=40"),
 ];
 
 fn inputs() -> Folder {

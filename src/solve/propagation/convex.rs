@@ -6,6 +6,7 @@ use crate::engine::Anderson;
 use crate::error::Result;
 use crate::memory::Array;
 use crate::model::Real;
+use crate::model::geometry::Geometry;
 use crate::model::point::{Movement, movement, take_roots};
 use crate::results::Fit;
 use crate::solve::{Checkpoints, Problem};
@@ -48,7 +49,8 @@ pub(super) fn run<T: Real>(
     let past_steps = solver.past_steps(regions * state.width() as u64);
     // Without damping, a class that is nearly absent is nearly a fixed point, and a long memory finds it. Mixing roots
     // of probabilities weighs such a class as the objective does.
-    let mixes_roots = config.regions.damping == 1.0 && past_steps > solver.acceleration;
+    let is_linear = iteration.step.weights.mixing.geometry == Geometry::Gaussian;
+    let mixes_roots = !is_linear && config.regions.damping == 1.0 && past_steps > solver.acceleration;
     let (mut anderson, mut stage, mut strictness) = (Anderson::new(past_steps), Stage::Moving, 1.0);
     let (mut pace, mut longest_leap) = (iteration.start_clock(), 1.0f64);
     loop {

@@ -76,7 +76,7 @@ fn best_candidates(
     while count > 0 {
         let to_beat = best.get(wanted - 1).map(|last| last.0);
         let trials = next_trials(passes, regions, count.min(most), |family, region, state, sums| {
-            let bound = Rank::new(sums[classes + 1], family, region);
+            let bound = passes.rank(sums[classes + 1], family, region);
             let may_win = after.is_none_or(|after| bound > after) && to_beat.is_none_or(|to_beat| bound < to_beat);
             (state[0] == 0.0 && sums[classes] > 0.0 && sums[classes + 1] > 0.0 && may_win).then_some(bound)
         })?;
@@ -86,7 +86,7 @@ fn best_candidates(
         for (trial, outcome) in trials.into_iter().zip(outcomes) {
             let gain = trial.entropy - outcome.entropy;
             if gain > LEAST_GAIN * trial.total {
-                best.push((Rank::new(gain, trial.rank.family as usize, trial.rank.region), trial, outcome));
+                best.push((trial.rank.with_score(gain), trial, outcome));
             }
         }
         best.sort_by_key(|candidate| candidate.0);
@@ -100,7 +100,7 @@ fn reweigh(passes: &Passes, regions: &mut Regions, points: &Array<f64>) -> Resul
     let (most, mut after, mut largest) = (most_at_once(passes)?, None, 0.0f64);
     loop {
         let trials = next_trials(passes, regions, most, |family, region, state, _| {
-            Some(Rank::new(0.0, family, region))
+            Some(passes.rank(0.0, family, region))
                 .filter(|&rank| state[0] > 0.0 && after.is_none_or(|after| rank > after))
         })?;
         let Some(last) = trials.last() else { break };

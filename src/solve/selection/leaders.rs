@@ -5,18 +5,24 @@ use crate::worker::Worker;
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 
-/// A region's place in a ranking. The least comes first: the highest score, and among equals the lowest id.
+/// A region's place in a ranking. The least comes first: the highest score, and among equals the lowest mark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Rank {
     score: Reverse<u32>,
     pub family: u32,
+    /// Follows from the region's members. Its id would not do, as that depends on the number of workers.
+    mark: u32,
     pub region: u32,
 }
 
 impl Rank {
     /// The score, which must not be negative, is rounded to f32: sums that differ only by their order then tie.
-    pub fn new(score: f64, family: usize, region: u32) -> Self {
-        Self { score: Reverse((score as f32).to_bits()), family: family as u32, region }
+    pub fn new(score: f64, family: usize, region: u32, mark: u32) -> Self {
+        Self { score: Reverse(0), family: family as u32, mark, region }.with_score(score)
+    }
+
+    pub fn with_score(self, score: f64) -> Self {
+        Self { score: Reverse((score as f32).to_bits()), ..self }
     }
 }
 

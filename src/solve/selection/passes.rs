@@ -1,6 +1,7 @@
 //! The sweeps that both criteria make. They are in f64, so that the order of a sum seldom decides a choice.
 
 use super::Regions;
+use super::leaders::Rank;
 use crate::engine::{Batch, Sweeper, Weighting, padded_width};
 use crate::error::{Error, Result};
 use crate::labels::Label;
@@ -15,6 +16,8 @@ pub(super) struct Passes<'a> {
     pub families: Vec<usize>,
     /// Each own region's total weight of members.
     pub totals: Array<f64>,
+    /// Each own region's weighted sum of its members' hashes, as the bits of an f32.
+    marks: Array<u32>,
     /// Each own region's sum of the last sweep's replies.
     pub sums: Array<f64>,
     pub sweeps: u64,
@@ -47,15 +50,30 @@ impl<'a> Passes<'a> {
         let mut sweeper = Sweeper::new(graph, width, (0..graph.families.len()).map(weighting).collect())?;
         let mut sums = graph.region_array(width)?;
         sweeper.scatter(&mut sums, &mut |batch| {
-            batch.families().for_each(|(_, replies)| replies.fill(1.0));
+            let hashes = batch.shard.points.hashes_of(batch.points.clone())?;
+            for (_, replies) in batch.families() {
+                for (reply, hash) in replies.chunks_exact_mut(width).zip(hashes) {
+                    reply[..2].copy_from_slice(&[1.0, (hash >> 40) as f64]);
+                }
+            }
             Ok(())
         })?;
         let mut totals = Array::streamed(graph.worker.memory, graph.own_regions(), 1)?;
+        let mut marks = Array::streamed(graph.worker.memory, graph.own_regions(), 1)?;
         for rows in sums.chunks() {
+            let own = marks.write(rows.clone()).iter_mut().zip(sums.read(rows.clone()).chunks_exact(width));
+            own.for_each(|(mark, sums)| *mark = (sums[1] as f32).to_bits());
             let sums = sums.read(rows.clone()).iter().step_by(width);
             totals.write(rows).iter_mut().zip(sums).for_each(|(total, sum)| *total = *sum);
         }
-        Ok(Self { problem, lane: 0, families, totals, sums, sweeps: 0, sweeper })
+        Ok(Self { problem, lane: 0, families, totals, marks, sums, sweeps: 0, sweeper })
+    }
+
+    /// For one of this worker's regions.
+    pub fn rank(&self, score: f64, family: usize, region: u32) -> Rank {
+        let mark = self.problem.graph.own_row(family, region).map_or(0, |row| self.marks.row(row)[0]);
+        // Large regions have large sums, which must not put them last.
+        Rank::new(score, family, region, mark.reverse_bits())
     }
 
     pub fn is_tiled(&self) -> bool {

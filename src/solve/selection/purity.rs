@@ -3,7 +3,7 @@
 //! The families take turns, and a family is judged only by the labels that the others give, so that no region vouches
 //! for itself. Every class gets as many regions, which keeps a large class from flooding the rest.
 
-use super::leaders::{Leaders, Rank};
+use super::leaders::Leaders;
 use super::passes::{Passes, Point};
 use super::{Progress, Regions};
 use crate::config::Selection;
@@ -70,7 +70,8 @@ fn admit(passes: &Passes, regions: &mut Regions, family: usize, quota: usize) ->
     let stripes = || graph.stripes.iter().filter(|stripe| stripe.family == family);
     let candidate = |region: u32, votes: &[f64]| {
         let (class, support) = (best_class(votes), votes.iter().sum::<f64>());
-        (votes[class] > (config.selection.purity + TIE) * support).then(|| (class, Rank::new(support, family, region)))
+        (votes[class] > (config.selection.purity + TIE) * support)
+            .then(|| (class, passes.rank(support, family, region)))
     };
     let bytes = Leaders::bytes(graph.worker, quota.min(graph.families[family].regions as usize));
     memory.require(bytes, "this many selected regions")?;
