@@ -31,6 +31,7 @@ mod error;
 mod evaluate;
 mod formula;
 mod generate;
+mod insight;
 mod job;
 mod labels;
 mod memory;

@@ -2,6 +2,7 @@
 
 use crate::build::Inputs;
 use crate::generate::GenerateOptions;
+use crate::insight;
 use crate::job::{self, ConfigOptions, Resources};
 use crate::read::tables::TableOptions;
 use crate::results::OutputOptions;
@@ -156,6 +157,30 @@ pub(super) enum Command {
         json: bool,
         #[command(flatten)]
         table_options: TableOptions,
+    },
+    /// Show the words and regions for and against a point's label, and a path to a given label
+    #[command(after_help = example!("explain --store crawl.store https://example.org/about"))]
+    Explain {
+        #[command(flatten)]
+        job: insight::Explain,
+        #[command(flatten)]
+        resources: Resources,
+    },
+    /// List the points most worth labelling, as a label file to fill in
+    #[command(after_help = example!("suggest --store crawl.store -n 30 -o next.tsv"))]
+    Suggest {
+        #[command(flatten)]
+        job: insight::Suggest,
+        #[command(flatten)]
+        resources: Resources,
+    },
+    /// Write a store's results as one HTML page that works offline
+    #[command(after_help = example!("report --store crawl.store -o report.html"))]
+    Report {
+        #[command(flatten)]
+        job: insight::Report,
+        #[command(flatten)]
+        resources: Resources,
     },
     /// Describe a store, and estimate the memory and disk for a solve
     #[command(after_help = example!("info --store crawl.store"))]

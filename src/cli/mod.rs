@@ -6,6 +6,7 @@ mod signals;
 use crate::cluster::is_child;
 use crate::config::{ConfigChoice, built_in_names};
 use crate::error::{Error, ErrorKind, Result};
+use crate::insight;
 use crate::job::{self, Resources};
 use crate::memory::Size;
 use crate::read::tables::LabelForm;
@@ -80,6 +81,15 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Evaluate { results, truth, json, table_options, .. } => {
             let evaluation = crate::evaluate::evaluate(&results, &truth, &table_options)?;
             print_evaluation(&evaluation, &evaluation.warnings, json)
+        }
+        Command::Explain { job, resources } => {
+            printed("explain", &resources, move |worker| insight::explain(worker, &job))
+        }
+        Command::Suggest { job, resources } => {
+            resources.run(Some("suggest"), move |worker| insight::suggest(worker, &job)).map(drop)
+        }
+        Command::Report { job, resources } => {
+            resources.run(Some("report"), move |worker| insight::report(worker, &job)).map(drop)
         }
         Command::Info { store, classes, json, resources } => printed("info", &resources, move |worker| {
             job::info(worker, &store.store, classes)

@@ -6,6 +6,7 @@ mod parametric;
 mod sections;
 mod selection;
 mod structure;
+mod suggestions;
 mod trust;
 mod tuning;
 mod update;
@@ -17,6 +18,7 @@ pub(crate) use parametric::*;
 pub(crate) use sections::*;
 pub(crate) use selection::*;
 pub(crate) use structure::*;
+pub(crate) use suggestions::*;
 pub(crate) use trust::*;
 pub(crate) use tuning::*;
 pub(crate) use update::UpdateSettings;
@@ -45,6 +47,7 @@ pub(crate) struct Config {
     pub tune: Tuning,
     pub decision: Decision,
     pub update: UpdateSettings,
+    pub suggestions: Suggestions,
     pub families: BTreeMap<String, FamilySettings>,
     pub pages: PageOptions,
     pub crawl: Crawl,
@@ -143,6 +146,7 @@ impl Config {
         self.selection.check_values()?;
         self.tune.check_values()?;
         self.vectors.check_values()?;
+        self.suggestions.check_values()?;
         decision.shares.values().try_for_each(|&share| above_zero(share))?;
         decision.thresholds.values().try_for_each(|&threshold| between(threshold, -1e6, 1e6))?;
         self.families.values().try_for_each(|family| between(family.weight, 0.0, 1e6))

@@ -61,6 +61,14 @@ impl Rule {
         Self::Shifted(shifts)
     }
 
+    /// What the rule adds to the log odds of `class` against `rival`. For centring that is exact only to first order.
+    pub fn lead(&self, class: usize, rival: usize) -> f64 {
+        match self {
+            Self::Shifted(shifts) => shifts[class] - shifts[rival],
+            Self::Centred(means) => means[rival].ln_1p() - means[class].ln_1p(),
+        }
+    }
+
     #[inline]
     pub fn pick(&self, log_ratios: &[f32]) -> Pick {
         match self {

@@ -2,6 +2,7 @@
 
 use rand::{RngExt, SeedableRng};
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 
@@ -87,6 +88,18 @@ impl Folder {
         let asked: Vec<_> = rows.filter(|(id, _)| results[*id].status != "given").collect();
         asked.iter().filter(|(id, label)| results[*id].label != *label).count() as f64 / asked.len() as f64
     }
+}
+
+/// Whether a test must be skipped for want of this program. Under CI that is a failure.
+pub fn is_missing(program: &str) -> bool {
+    let is_missing =
+        !std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|folder| folder.join(program).is_file());
+    if is_missing {
+        assert!(std::env::var_os("CI").is_none(), "this test needs {program}");
+        // The test runner would hide what `eprintln!` says.
+        writeln!(std::io::stderr(), "{program} is not installed, so a test is skipped").unwrap();
+    }
+    is_missing
 }
 
 pub fn parse_results(text: &str) -> Results {

@@ -1,7 +1,7 @@
 //! A site on loopback, crawled by the real wget.
 
-use crate::harness::Folder;
-use std::io::{BufRead, BufReader, ErrorKind, Write};
+use crate::harness::{Folder, is_missing};
+use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 
@@ -11,7 +11,7 @@ const TOPICS: [(&str, &str); 2] = [("tea", "oolong sencha théière infusé"), (
 /// The pages of each class. The first two are given, and each other shows its class in another way.
 const KINDS: [&str; 7] = ["first", "second", "plain", "chunked", "gzip", "western", "linked"];
 
-fn response(status: &str, headers: &str, body: impl AsRef<[u8]>) -> Vec<u8> {
+pub fn response(status: &str, headers: &str, body: impl AsRef<[u8]>) -> Vec<u8> {
     let body = body.as_ref();
     let length =
         if headers.contains("chunked") { String::new() } else { format!("Content-Length: {}\r\n", body.len()) };
@@ -75,25 +75,27 @@ fn answer(path: &str) -> Vec<u8> {
     }
 }
 
-fn serve(mut stream: TcpStream) -> std::io::Result<()> {
-    let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-    let request: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
-    stream.write_all(&answer(request.first().and_then(|line| line.split(' ').nth(1)).unwrap_or("")))
+/// Answers requests by their paths until the tests end. Returns the site's address.
+pub fn serve_on_loopback(answer: impl Fn(&str) -> Vec<u8> + Send + 'static) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let site = format!("http://{}", listener.local_addr().unwrap());
+    let serve = move |mut stream: TcpStream| {
+        let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+        let request: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+        stream.write_all(&answer(request.first().and_then(|line| line.split(' ').nth(1)).unwrap_or("")))
+    };
+    std::thread::spawn(move || listener.incoming().flatten().for_each(|stream| drop(serve(stream))));
+    site
 }
 
 #[test]
 fn a_site_crawled_by_wget_is_labelled() {
-    let (folder, listener) = (Folder::new(), TcpListener::bind("127.0.0.1:0").unwrap());
-    let site = format!("http://{}", listener.local_addr().unwrap());
-    std::thread::spawn(move || listener.incoming().flatten().for_each(|stream| drop(serve(stream))));
+    if is_missing("wget") {
+        return;
+    }
+    let (folder, site) = (Folder::new(), serve_on_loopback(answer));
     let flags = "--no-config --no-proxy --no-hsts --no-verbose --tries=1 --timeout=60 --recursive --warc-file=site";
-    let crawl = match Command::new("wget").args(flags.split(' ')).arg(&site).current_dir(folder.path("")).output() {
-        Err(error) if error.kind() == ErrorKind::NotFound && std::env::var_os("CI").is_none() => {
-            // The test runner would hide what `eprintln!` says.
-            return writeln!(std::io::stderr(), "wget is not installed, so its test is skipped").unwrap();
-        }
-        crawl => crawl.expect("this test needs wget"),
-    };
+    let crawl = Command::new("wget").args(flags.split(' ')).arg(&site).current_dir(folder.path("")).output().unwrap();
     // 8 is wget's status after an error page.
     assert_eq!(crawl.status.code(), Some(8), "{}", String::from_utf8_lossy(&crawl.stderr));
 

@@ -22,6 +22,7 @@ pub(crate) use update::{Updated, update};
 
 use crate::config::Config;
 use crate::error::Result;
+use crate::store::codec::{Take, hash};
 use crate::store::{FamilySource, Outline, Relation, Store};
 use history::History;
 
@@ -64,6 +65,12 @@ impl Families {
         let has_crawl = outline.families.iter().any(|family| family.source == FamilySource::PageWords);
         has_crawl.then(|| Self::add_to(outline, config)).transpose()
     }
+}
+
+/// The words of a stored page's title and main heading. Empty for any other key.
+pub(crate) fn title_words(store: &Store, shard: usize, key: &[u8]) -> Result<String> {
+    let content = store.table(Relation::CONTENTS, shard).get(hash(key), key)?.filter(|content| !content.is_empty());
+    Ok(content.map(|content| content.as_slice().take_text().to_owned()).unwrap_or_default())
 }
 
 /// Whether the store's sources hold a page with this key.

@@ -1,0 +1,142 @@
+//! Why one point has its label: what each of its regions adds, and a path to a given label. Lookups only.
+
+mod contest;
+mod path;
+mod text;
+mod weigh;
+
+use super::solved::{Sighting, Solved};
+use crate::build::key_of;
+use crate::decide::Status;
+use crate::error::{Error, Result};
+
+use crate::model::coding::Coding;
+use crate::patch::Outcome;
+use crate::solve::scorer;
+use crate::store::Relation;
+use crate::worker::Worker;
+use crate::write::printable;
+use contest::{Contest, named_rival};
+use path::Step;
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use weigh::Weighed;
+
+/// What `explain` is given.
+#[derive(clap::Args, Clone, Debug)]
+pub(crate) struct Explain {
+    /// The store
+    #[arg(long, value_name = "DIR")]
+    store: PathBuf,
+    /// The point; a page's URL may be spelt in any equivalent way
+    #[arg(allow_negative_numbers = true)]
+    id: String,
+    /// Weigh the label against this class [default: the runner-up]
+    #[arg(long, value_name = "CLASS", allow_negative_numbers = true)]
+    against: Option<String>,
+    /// How many regions to show on each side
+    #[arg(short = 'n', long, value_name = "COUNT", default_value_t = 10, conflicts_with = "json")]
+    count: usize,
+    /// Print JSON, with all of the point's regions
+    #[arg(long)]
+    json: bool,
+}
+
+/// All amounts are natural logarithms of the odds of the label against the rival, or else parts of a number.
+#[derive(Serialize)]
+struct Explanation<'a> {
+    id: &'a str,
+    title: Option<&'a str>,
+    label: Option<&'a str>,
+    status: &'static str,
+    confidence: Option<f32>,
+    probabilities: BTreeMap<String, f64>,
+    rival: Option<&'a str>,
+    /// What no region accounts for: the classes' shares, and vectors that the method reads directly.
+    baseline: f64,
+    /// What the decision rule adds.
+    rule: f64,
+    /// The strongest for the label first.
+    regions: Vec<Reason<'a>>,
+    /// How many steps away the nearest given label is.
+    depth: Option<u32>,
+    path: Vec<Step>,
+}
+
+#[derive(Serialize)]
+struct Reason<'a> {
+    region: String,
+    family: &'a str,
+    contribution: f64,
+    /// The weight of the point's membership.
+    weight: f32,
+    #[serde(skip)]
+    readable: String,
+}
+
+/// Returns the text to print, on the first worker. Collective.
+pub(crate) fn explain(worker: Worker, job: &Explain) -> Result<String> {
+    let solved = &Solved::open(worker, &job.store)?;
+    let (id, against) = worker.team.from_root(|| Ok((job.id.clone(), job.against.clone())))?;
+    let key = key_of(&solved.store.outline, &id).into_owned().into_bytes();
+    let (sighting, outcome) = find(solved, &id, &key)?;
+    let (classes, verdict) = (&solved.solution.classes, outcome.verdict);
+    let against = against.map(|name| named_rival(solved, &name, verdict.class())).transpose()?;
+
+    let scorer = scorer(worker, &solved.store, &solved.solution)?;
+    let weighed = Weighed::ask(solved, &*scorer, &key)?;
+    let contest = Contest::new(solved, &outcome, &weighed.scores, against);
+    let names = weigh::names(solved, &Vec::from_iter(weighed.parts.iter().map(|part| part.link.region)))?;
+    let path = path::follow(solved, &*scorer, &contest, key, &outcome)?;
+
+    let mut regions: Vec<Reason> = Vec::new();
+    for (part, region) in weighed.parts.iter().zip(names) {
+        let (family, weight) = (part.link.region.family(), part.link.weight);
+        let (readable, contribution) = (solved.readable(family, &region).into(), contest.lead(&part.scores));
+        let family = &solved.store.outline.families[family].name;
+        regions.push(Reason { region, family, contribution, weight, readable });
+    }
+    regions.sort_by(|a, b| {
+        b.contribution.total_cmp(&a.contribution).then_with(|| (a.family, &a.region).cmp(&(b.family, &b.region)))
+    });
+    let of_regions: f64 = regions.iter().map(|reason| reason.contribution).sum();
+    let baseline = contest.middle.unwrap_or_else(|| contest.lead(&weighed.scores) - of_regions);
+    let coding = &solved.solution.decider.coding;
+    let outcomes = coding.outcomes(classes).into_iter().filter(|_| !matches!(coding, Coding::Numbers(_)));
+    let explanation = Explanation {
+        id: &sighting.id,
+        title: Some(sighting.title.as_str()).filter(|title| !title.is_empty()),
+        label: sighting.label.as_deref(),
+        status: verdict.status().name(),
+        confidence: verdict.shown_confidence().map(|_| verdict.confidence),
+        probabilities: outcomes.zip(coding.probabilities(&outcome.log_ratios)).collect(),
+        rival: contest.rival.as_deref(),
+        // Less than this is the rounding of the sum.
+        baseline: if baseline.abs() > 1e-9 * of_regions.abs() { baseline } else { 0.0 },
+        rule: contest.rule,
+        regions,
+        depth: (!path.is_empty() || verdict.status() == Status::Given).then_some(outcome.depth),
+        path,
+    };
+    match job.json {
+        true => serde_json::to_string_pretty(&explanation).map(|text| text + "\n").map_err(Error::failure),
+        false => Ok(text::Text { explanation: &explanation, most: job.count }.to_string()),
+    }
+}
+
+/// All workers get the answer. Collective.
+fn find(solved: &Solved, id: &str, key: &[u8]) -> Result<(Sighting, Outcome)> {
+    let view = solved.view();
+    let mut found = Vec::new();
+    if view.owner_of(key) == solved.worker.team.index() {
+        found.push(match view.point(key)? {
+            Some(_) => Ok((solved.sight(key)?, view.outcome(key)?)),
+            None => Err(view.get(Relation::LABELS, key)?.is_some()),
+        });
+    }
+    solved.worker.concatenate(found)?.pop().unwrap_or(Err(false)).map_err(|has_label| {
+        let waits = if has_label { "; its label waits until the point arrives" } else { "" };
+        Error::input(format_args!("the store has no point with the id `{}`{waits}", printable(id)))
+    })
+}

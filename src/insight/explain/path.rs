@@ -1,0 +1,167 @@
+//! A shortest path from a point to a given label, down the stored depths.
+//!
+//! Of the many shortest paths, each step takes a region that speaks most for the label, and a member with that label.
+
+use super::contest::Contest;
+use super::weigh::{self, Part, Weighed};
+use crate::engine::UNREACHED;
+use crate::error::Result;
+use crate::insight::solved::Solved;
+use crate::patch::{Outcome, RegionId, View};
+use crate::solve::Scorer;
+use crate::store::Relation;
+use crate::store::adjacency::Adjacency;
+use crate::store::codec::hash;
+use crate::store::points::Points;
+use serde::Serialize;
+
+/// A longer path is cut here.
+const MOST_STEPS: usize = 20;
+/// How many of a point's regions are searched for a member with the same label.
+const MOST_TRIED: usize = 3;
+/// Up to this many members in a shard are each looked up. More are first sifted by their depths.
+const FEW_MEMBERS: usize = 8;
+
+/// A region of the last point, and the next point, which is in it too.
+#[derive(Serialize)]
+pub(super) struct Step {
+    pub region: String,
+    pub family: String,
+    pub id: String,
+    pub label: Option<String>,
+    pub status: &'static str,
+    #[serde(skip)]
+    pub readable: String,
+}
+
+/// Whether a member has another label than the wanted one, then its hash and key. The least is the best.
+type Member = (bool, u64, Vec<u8>);
+
+/// Empty if the method keeps no depths, and on all workers but the first. Collective.
+pub(super) fn follow(
+    solved: &Solved,
+    scorer: &dyn Scorer,
+    contest: &Contest,
+    mut key: Vec<u8>,
+    start: &Outcome,
+) -> Result<Vec<Step>> {
+    let (view, worker, mut path) = (solved.view(), solved.worker, Vec::new());
+    let Some(label) = start.verdict.class().filter(|_| start.depth != UNREACHED) else { return Ok(path) };
+    for depth in (0..start.depth).rev().take(MOST_STEPS) {
+        let mut parts = Weighed::ask(solved, scorer, &key)?.parts;
+        parts.retain(|part| part.depth <= depth);
+        let names = weigh::names(solved, &Vec::from_iter(parts.iter().map(|part| part.link.region)))?;
+        let tried = worker.team.from_root(|| Ok(strongest(&parts, names, contest)))?;
+        let mut chosen: Option<(Member, RegionId, String)> = None;
+        for (region, name) in tried {
+            let own = nearer_member(solved, region, depth, label)?;
+            let best = worker.concatenate(Vec::from_iter(own))?.into_iter().min();
+            if let Some(member) = best.filter(|member| !member.0 || chosen.is_none())
+                && !chosen.insert((member, region, name)).0.0
+            {
+                break;
+            }
+        }
+        let Some(((_, _, next), region, name)) = chosen else { break };
+        key = next;
+        for point in solved.ask(&[key.clone()], |key| view.owner_of(key), |key| solved.sight(key))? {
+            path.push(Step {
+                region: name.clone(),
+                readable: solved.readable(region.family(), &name).into(),
+                family: solved.store.outline.families[region.family()].name.clone(),
+                id: point.id,
+                label: point.label,
+                status: point.verdict.status().name(),
+            });
+        }
+    }
+    Ok(path)
+}
+
+fn strongest(parts: &[Part], names: Vec<String>, contest: &Contest) -> Vec<(RegionId, String)> {
+    let mut ranked: Vec<_> =
+        parts.iter().zip(names).map(|(part, name)| (contest.lead(&part.scores), part.link.region, name)).collect();
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| (a.1.family, &a.2).cmp(&(b.1.family, &b.2))));
+    ranked.into_iter().take(MOST_TRIED).map(|(_, region, name)| (region, name)).collect()
+}
+
+/// The best of the region's members that this worker owns and that are no deeper than `depth`. Collective.
+fn nearer_member(solved: &Solved, region: RegionId, depth: u32, label: usize) -> Result<Option<Member>> {
+    let view = solved.view();
+    let mut search = Search { view, region, depth, label, best: None };
+    for shard in view.placement.own_shards() {
+        // Shards come in the order of their hashes, so no later one can do better.
+        if search.is_settled() {
+            break;
+        }
+        search.in_shard(shard)?;
+    }
+    // Points that updates have put in the region are listed with its state.
+    let (shard, mut joiners) = (region.shard(view.placement), Vec::new());
+    if view.placement.owns(shard) {
+        view.store.table(Relation::JOINERS, shard).group(region.position(), |entry| {
+            joiners.push((view.owner_of(entry.key), entry.key.to_vec()));
+            Ok(())
+        })?;
+    }
+    solved.worker.route(joiners)?.iter().try_for_each(|key| search.consider(key))?;
+    Ok(search.best)
+}
+
+struct Search<'a> {
+    view: View<'a>,
+    region: RegionId,
+    depth: u32,
+    label: usize,
+    best: Option<Member>,
+}
+
+impl Search<'_> {
+    fn is_settled(&self) -> bool {
+        self.best.as_ref().is_some_and(|member| !member.0)
+    }
+
+    fn in_shard(&mut self, shard: usize) -> Result<()> {
+        let (store, id, mut rows) = (self.view.store, self.region.region, Vec::new());
+        Adjacency::open(store, self.region.family(), shard)
+            .members(id..id + 1, |_, points, _| rows.extend_from_slice(points))?;
+        let points = Points::open(store, shard);
+        if rows.len() > FEW_MEMBERS {
+            rows = self.sift(shard, &points, rows)?;
+        }
+        for row in rows {
+            if !self.is_settled() {
+                self.consider(points.name(row as usize)?.key)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Those of `rows` that were shallow enough in the last full solve, or that an update has changed since.
+    fn sift(&self, shard: usize, points: &Points, mut rows: Vec<u32>) -> Result<Vec<u32>> {
+        let (depths, mut patched) = (self.view.store.section(Relation::POINT_DEPTHS, shard), Vec::new());
+        self.view.store.table(Relation::OUTCOME_PATCHES, shard).scan(|entry| {
+            patched.push(entry.hash);
+            Ok(())
+        })?;
+        let hashes = points.hashes_of(0..if patched.is_empty() { 0 } else { points.len() })?;
+        let depths: &[u32] = depths.all()?;
+        rows.retain(|&row| {
+            depths.get(row as usize).is_none_or(|&depth| depth <= self.depth)
+                || hashes.get(row as usize).is_some_and(|hash| patched.binary_search(hash).is_ok())
+        });
+        Ok(rows)
+    }
+
+    fn consider(&mut self, key: &[u8]) -> Result<()> {
+        let outcome = self.view.outcome(key)?;
+        let member = (outcome.verdict.class() != Some(self.label), hash(key), key.to_vec());
+        if outcome.depth <= self.depth
+            && self.best.as_ref().is_none_or(|best| member < *best)
+            && self.view.point(key)?.is_some_and(|point| point.is_in(self.region))
+        {
+            self.best = Some(member);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,88 @@
+//! An explanation for a terminal.
+
+use super::{Explanation, Reason};
+use crate::results::counted;
+use crate::write::printable;
+use std::fmt::{self, Display, Formatter};
+
+pub(super) struct Text<'a> {
+    pub explanation: &'a Explanation<'a>,
+    /// How many regions to list on each side.
+    pub most: usize,
+}
+
+impl Display for Text<'_> {
+    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        let Explanation { id, title, label, status, confidence, rival, regions, baseline, rule, .. } = self.explanation;
+        writeln!(out, "id       {}", printable(id))?;
+        title.iter().try_for_each(|title| writeln!(out, "title    {title}"))?;
+        let Some(label) = label.map(printable) else {
+            writeln!(out, "label    none ({status})")?;
+            let regions = counted(regions.len() as u64, "region");
+            return writeln!(out, "\nIt is in {regions}, and none leads to a given label.");
+        };
+        let confidence = confidence.map(|confidence| format!(", confidence {confidence:.2}")).unwrap_or_default();
+        writeln!(out, "label    {label} ({status}{confidence})")?;
+        let favouring: Vec<&Reason> = regions.iter().filter(|reason| reason.contribution > 0.0).collect();
+        let opposing: Vec<&Reason> = regions.iter().rev().filter(|reason| reason.contribution < 0.0).collect();
+        let lead = total(&favouring) + total(&opposing) + baseline + rule;
+        let (sides, start) = match rival.map(printable) {
+            Some(rival) => {
+                writeln!(out, "lead     {} over {rival}, in log odds", signed(lead))?;
+                ([label, rival], "the model, apart from the regions")
+            }
+            None => (["more".into(), "less".into()], "the middle of the labels' range"),
+        };
+        self.side(out, &sides[0], &favouring)?;
+        self.side(out, &sides[1], &opposing)?;
+        let others = [(*baseline, start), (*rule, "the decision rule")];
+        if others.iter().any(|other| other.0 != 0.0) {
+            writeln!(out, "\nBesides")?;
+        }
+        for (amount, source) in others.into_iter().filter(|other| other.0 != 0.0) {
+            writeln!(out, "  {:>9}  {source}", signed(amount))?;
+        }
+        self.path(out)
+    }
+}
+
+impl Text<'_> {
+    fn side(&self, out: &mut Formatter<'_>, class: &str, reasons: &[&Reason]) -> fmt::Result {
+        if reasons.is_empty() {
+            return writeln!(out, "\nFor {class}: no region");
+        }
+        writeln!(out, "\nFor {class}: {} from {}", signed(total(reasons)), counted(reasons.len() as u64, "region"))?;
+        let shown = &reasons[..self.most.min(reasons.len())];
+        let width = shown.iter().map(|reason| reason.family.chars().count()).max().unwrap_or(0);
+        shown.iter().try_for_each(|reason| {
+            let (family, region) = (printable(reason.family), printable(&reason.readable));
+            writeln!(out, "  {:>9}  {family:width$}  {region}", signed(reason.contribution))
+        })
+    }
+
+    fn path(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        let Explanation { id, path, depth, .. } = self.explanation;
+        if path.is_empty() {
+            return Ok(());
+        }
+        writeln!(out, "\nPath to a given label\n  {}", printable(id))?;
+        for step in path {
+            writeln!(out, "    shares {} ({}) with", printable(&step.readable), printable(&step.family))?;
+            let label = printable(step.label.as_deref().unwrap_or("none"));
+            writeln!(out, "  {} ({label}, {})", printable(&step.id), step.status)?;
+        }
+        match u64::from(depth.unwrap_or(0)).saturating_sub(path.len() as u64) {
+            0 => Ok(()),
+            left => writeln!(out, "    and {}", counted(left, "more step")),
+        }
+    }
+}
+
+fn total(reasons: &[&Reason]) -> f64 {
+    reasons.iter().map(|reason| reason.contribution).sum()
+}
+
+/// Far from the labels all amounts are tiny, and still decide.
+fn signed(amount: f64) -> String {
+    if amount == 0.0 || amount.abs() >= 0.01 { format!("{amount:+.3}") } else { format!("{amount:+.2e}") }
+}

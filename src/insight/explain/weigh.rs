@@ -1,0 +1,50 @@
+//! What each of a point's regions adds to its score.
+
+use crate::error::Result;
+use crate::insight::solved::Solved;
+use crate::patch::{Link, RegionId};
+use crate::solve::{Evidence, Scorer};
+
+/// Empty on all workers but the first.
+pub(super) struct Weighed {
+    pub parts: Vec<Part>,
+    /// For each class. Empty if nothing speaks of the point.
+    pub scores: Vec<f64>,
+}
+
+pub(super) struct Part {
+    pub link: Link,
+    /// The region's depth.
+    pub depth: u32,
+    /// For each class. Empty if the method does not use the region.
+    pub scores: Vec<f64>,
+}
+
+impl Weighed {
+    /// Collective.
+    pub fn ask(solved: &Solved, scorer: &dyn Scorer, key: &[u8]) -> Result<Self> {
+        let view = solved.view();
+        let evidence = |key: &Vec<u8>| Ok((view.point(key)?.unwrap_or_default().links, solved.vectors(key)?));
+        let (links, vectors) =
+            solved.ask(&[key.to_vec()], |key| view.owner_of(key), evidence)?.pop().unwrap_or_default();
+        let regions = solved.ask(&links, |link| link.region.owner(view.placement), |link| view.region(link.region))?;
+        let pairs = || links.iter().zip(&regions);
+        let memberships =
+            Vec::from_iter(pairs().map(|(link, region)| (link.region.family(), link.weight, region.state())));
+        let mut parts =
+            Vec::from_iter(pairs().map(|(&link, region)| Part { link, depth: region.depth, scores: Vec::new() }));
+        let point = Evidence { memberships: &memberships, vectors: &vectors };
+        let scores = scorer.score(&point, &mut |position, scores| {
+            let sums = &mut parts[position].scores;
+            sums.resize(scores.len(), 0.0);
+            sums.iter_mut().zip(scores).for_each(|(sum, score)| *sum += score);
+        });
+        Ok(Self { parts, scores: scores.unwrap_or_default() })
+    }
+}
+
+/// The names of the first worker's regions. Collective.
+pub(super) fn names(solved: &Solved, regions: &[RegionId]) -> Result<Vec<String>> {
+    let view = solved.view();
+    solved.ask(regions, |id| id.owner(view.placement), |&id| view.region_name(id))
+}

@@ -1,0 +1,128 @@
+//! The connected components that no label reaches. The workers stream their unreached points to the first, which joins
+//! their regions in a union-find forest.
+
+use crate::decide::{Status, Verdict};
+use crate::engine::{Graph, Shard};
+use crate::error::Result;
+use crate::insight::best::Best;
+use crate::insight::solved::{Place, Solved};
+use crate::memory::Array;
+use crate::store::Relation;
+use bytemuck::{Pod, Zeroable};
+use std::cmp::Reverse;
+
+/// All workers together send about this many points and memberships at a time.
+const BATCH_ENTRIES: usize = 32 << 10;
+
+/// A point, and its regions as rows of the forest.
+type Member = (Place, Vec<usize>);
+
+/// The sizes of the `most` largest, each with its point that is in the most regions. Only the first worker gets them.
+/// Collective.
+pub(super) fn largest(solved: &Solved, graph: &Graph, most: usize) -> Result<Vec<(u64, Place)>> {
+    let worker = solved.worker;
+    if solved.solution.census.with_status(Status::Unreached) == 0 {
+        return Ok(Vec::new());
+    }
+    let (mut families, mut regions) = (Vec::new(), 0);
+    for family in solved.families_in_use() {
+        families.push((family, regions));
+        regions += graph.families[family].regions as usize;
+    }
+    let mut forest = Forest(Array::new(worker.memory, if worker.team.is_root() { regions } else { 0 }, 1)?);
+    let (mut unreached, mut best) = (Unreached { solved, families, shards: &graph.shards, row: 0 }, Best::new(most));
+    while worker.team.any(!unreached.shards.is_empty())? {
+        let batch = unreached.take(BATCH_ENTRIES.div_ceil(worker.team.size()))?;
+        for (place, regions) in worker.route(batch.into_iter().map(|member| (0, member)))? {
+            if regions.is_empty() { best.offer(1.0, place) } else { forest.add(place, &regions) }
+        }
+    }
+    for node in forest.0.chunks().flat_map(|rows| forest.0.read(rows)).filter(|node| node.points > 0) {
+        best.offer(node.points as f64, Place { shard: node.hub[0], row: node.hub[1] });
+    }
+    Ok(best.own().into_iter().map(|(size, place)| (size as u64, place)).collect())
+}
+
+/// Walks over a worker's unreached points.
+struct Unreached<'a> {
+    solved: &'a Solved<'a>,
+    /// Each with the forest's row for its first region.
+    families: Vec<(usize, usize)>,
+    /// What is left, from `row` of the first shard on.
+    shards: &'a [Shard],
+    row: usize,
+}
+
+impl Unreached<'_> {
+    fn take(&mut self, mut room: usize) -> Result<Vec<Member>> {
+        let mut members = Vec::new();
+        while let [shard, others @ ..] = self.shards {
+            let verdicts = self.solved.store.section(Relation::VERDICTS, shard.number);
+            let verdicts = verdicts.all::<Verdict>()?.iter().enumerate().skip(self.row);
+            for (row, _) in verdicts.filter(|(_, verdict)| verdict.status() == Status::Unreached) {
+                if room == 0 {
+                    self.row = row;
+                    return Ok(members);
+                }
+                let mut regions = Vec::new();
+                for &(family, first) in &self.families {
+                    let rows = shard.adjacency[family].rows(row..row + 1)?;
+                    regions.extend(rows.row(0).map(|(region, _)| first + region as usize));
+                }
+                room = room.saturating_sub(4 + regions.len());
+                members.push((Place::of(shard, row), regions));
+            }
+            (self.shards, self.row) = (others, 0);
+        }
+        Ok(members)
+    }
+}
+
+/// A region. All zeros is a root without points.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+struct Node {
+    /// The parent's row plus 1, or 0 for a root.
+    parent: u64,
+    /// Only a root counts its points, and knows the one in the most regions.
+    points: u64,
+    hub_regions: u64,
+    hub: [u32; 2],
+}
+
+impl Node {
+    fn joined(self, other: Self) -> Self {
+        let better = std::cmp::max_by_key(self, other, |node| (node.hub_regions, Reverse(node.hub)));
+        Self { points: self.points + other.points, ..better }
+    }
+}
+
+struct Forest(Array<Node>);
+
+impl Forest {
+    /// Joining the smaller tree to the larger keeps this short.
+    fn root(&self, mut row: usize) -> (usize, Node) {
+        loop {
+            let node = self.0.row(row)[0];
+            match node.parent.checked_sub(1) {
+                Some(parent) => row = parent as usize,
+                None => return (row, node),
+            }
+        }
+    }
+
+    fn add(&mut self, place: Place, regions: &[usize]) {
+        let point = Node { parent: 0, points: 1, hub_regions: regions.len() as u64, hub: [place.shard, place.row] };
+        let (mut root, first) = self.root(regions[0]);
+        let mut whole = first.joined(point);
+        for &region in &regions[1..] {
+            let (other, part) = self.root(region);
+            if other != root {
+                let child = if part.points > whole.points { std::mem::replace(&mut root, other) } else { other };
+                self.0.row_mut(child)[0] = Node { parent: root as u64 + 1, ..Node::default() };
+                whole = whole.joined(part);
+            }
+        }
+        self.0.row_mut(root)[0] = whole;
+    }
+}

@@ -1,0 +1,116 @@
+//! `suggest`.
+
+use crate::harness::{Folder, labels_table, members_table, planted, seeded};
+use rand::RngExt;
+use std::collections::BTreeSet;
+
+fn suggested(folder: &Folder, count: usize) -> Vec<String> {
+    let table = folder.run(&format!("suggest --store s -n {count}"));
+    assert!(table.starts_with("id\tlabel\tguess\tconfidence\tstatus"), "{table}");
+    table.lines().skip(1).map(|line| line.split('\t').next().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn each_cluster_without_a_label_gets_one_suggestion() {
+    // A ring of tight clusters with one link between neighbours, of which two have a label.
+    let (folder, mut random, mut edges) = (Folder::new(), seeded(1), "source\ttarget\n".to_owned());
+    for cluster in 0..10 {
+        edges += &format!("{cluster}-0\t{}-1\n", (cluster + 1) % 10);
+        for point in (0..40).flat_map(|point| [point; 5]) {
+            edges += &format!("{cluster}-{point}\t{cluster}-{}\n", random.random_range(0..40));
+        }
+    }
+    folder.write("e.tsv", edges);
+    folder.write("l.tsv", "id\tlabel\n0-5\ta\n5-5\tb\n");
+    folder.run("run --edges e.tsv --labels l.tsv --store s");
+    let clusters: BTreeSet<char> = suggested(&folder, 8).iter().filter_map(|id| id.chars().next()).collect();
+    assert_eq!(String::from_iter(clusters), "12346789");
+}
+
+#[test]
+fn unreached_components_come_by_size_and_once_each() {
+    let (folder, mut table) = (Folder::new(), members_table(&planted(2, 60, 2)));
+    // Chains, of which the longest is more than the workers send at once. Each has one point in a third region.
+    for (name, size) in [("small", 30), ("huge", 9000), ("pair", 2), ("middling", 200)] {
+        (0..size).for_each(|n| table += &format!("{name}{n}\t{name}-{n}\t1\n{name}{n}\t{name}-{}\t1\n", n + 1));
+        table += &format!("{name}1\t{name}-extra\t1\n");
+    }
+    folder.write("m.tsv", table);
+    folder.write("l.tsv", labels_table(2, 2));
+    folder.run("run --memberships m.tsv --labels l.tsv --store s");
+    let ids = suggested(&folder, 6);
+    assert!(
+        ids[..3] == ["huge1", "middling1", "small1"] && ids[3..].iter().all(|id| !id.starts_with("pair")),
+        "{ids:?}"
+    );
+    assert_eq!(suggested(&folder, 500).iter().filter(|id| id.len() > 3).count(), 4);
+    assert!(folder.run("report --store s").contains("in a group of 9,000 points"));
+}
+
+#[test]
+fn near_duplicates_do_not_fill_the_list() {
+    let (folder, mut random) = (Folder::new(), seeded(4));
+    let word = |topic: &str, n: u8| format!("{topic}{}{} ", char::from(b'a' + n / 10), char::from(b'a' + n % 10));
+    let mut words =
+        |topic: &str, count| String::from_iter((0..count).map(|_| word(topic, random.random_range(0..200))));
+    let (mut pages, torn) = (String::new(), words("tea", 30) + &words("coffee", 30));
+    for n in 0..60 {
+        let topic = ["tea", "coffee"][n % 2];
+        pages += &format!("{{\"id\": \"{topic}{n}\", \"text\": \"{}\"}}\n", words(topic, 50));
+    }
+    (0..300).for_each(|n| pages += &format!("{{\"id\": \"copy{n}\", \"text\": \"{torn}{}\"}}\n", words("tea", 1)));
+    folder.write("p.jsonl", pages);
+    folder.write("l.tsv", "id\tlabel\ntea0\ttea\ncoffee1\tcoffee\n");
+    for grouping in [true, false] {
+        folder.run(&format!("run p.jsonl --labels l.tsv --store s --set duplicates.find={grouping}"));
+        let ids = suggested(&folder, 20);
+        assert!(ids.len() == 20 && ids.iter().filter(|id| id.starts_with("copy")).count() == 1, "{ids:?}");
+    }
+}
+
+#[test]
+fn a_partly_filled_list_is_a_label_file() {
+    let folder = Folder::new();
+    let odd = ["# note", "\"quoted\" id", "=1+1", "a,b;c", "007", " padded"].map(serde_json::Value::from);
+    let row = |(n, id)| {
+        format!("{{\"point\": {id}, \"region\": \"r{}\"}}\n{{\"point\": {id}, \"region\": \"r{}\"}}\n", n, n + 1)
+    };
+    let ids = ["first".into()].into_iter().chain(odd).chain(["last".into()]);
+    folder.write(
+        "m.jsonl",
+        ids.enumerate().map(row).collect::<String>() + "{\"point\": \"lost\", \"region\": \"isle\"}\n",
+    );
+    folder.write("l.tsv", "id\tlabel\nfirst\tA\nlast\tB\n");
+    for (file, separator) in [("next.tsv", '\t'), ("next.csv", ',')] {
+        folder.run("run --memberships m.jsonl --labels l.tsv --store s");
+        folder.run(&format!("suggest --store s -o {file}"));
+        let empty = folder.read(file);
+        assert_eq!(empty.lines().count(), 8, "{empty}");
+        assert_eq!(folder.summary(&format!("update --store s --add-labels {file}"))["given"], 2);
+        for rows in [3, 7] {
+            let gap = format!("{separator}{separator}");
+            let fill = |(n, line): (usize, &str)| match (1..=rows).contains(&n) {
+                true => line.replacen(&gap, &format!("{separator}B{separator}"), 1) + "\n",
+                false => format!("{line}\n"),
+            };
+            folder.write(file, empty.lines().enumerate().map(fill).collect::<String>());
+            let run = format!("run --memberships m.jsonl --labels l.tsv --labels {file}");
+            for command in [run, format!("update --store s --add-labels {file}")] {
+                assert_eq!(folder.summary(&command)["given"], 2 + rows, "{command}: {}", folder.read(file));
+            }
+        }
+        assert!(suggested(&folder, 5).is_empty());
+    }
+}
+
+#[test]
+fn an_overturned_label_is_not_asked_for_again() {
+    let folder = Folder::new();
+    folder.write("m.tsv", "point\tregion\na\tr\nb\tr\nc\tr\nodd\tr\nq\tr\nq\ts\nz\ts\n");
+    folder.write("l.tsv", "id\tlabel\na\tA\nb\tA\nc\tA\nodd\tB\n");
+    let results = folder.results("run --memberships m.tsv --labels l.tsv --store s --config plain --lambda 1000");
+    assert_eq!(results["odd"].status, "inferred");
+    let ids = suggested(&folder, 9);
+    assert!(!ids.is_empty() && ids.iter().all(|id| id == "q" || id == "z"), "{ids:?}");
+    assert!(folder.says(2, "suggest --store s -n 0").contains("1..=5000"));
+}
