@@ -1,5 +1,6 @@
 """A thousand small updates through `watch`: whether their cost stays flat, and their labels those of a rebuild."""
 
+import json
 import re
 import statistics
 import subprocess
@@ -8,13 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from common import inputs, labels
-from common.measure import THREADS, Bench, copy_store, started, words
+from common.measure import THREADS, Bench, copy_store, output_of, started, words
 from common.tables import Row, at_least, figure, figures, seconds, size, table
 
 ORDER = 41
 UPDATES = 1000
 POINTS_EACH = 10
 STRETCHES = 5
+# Updates that have taken this long together have missed their aim, and the rest are not waited for.
+MOST_SECONDS = 180
 APPLIED = re.compile(r".*, by a (.*), in ([\d.]+) s")
 
 
@@ -50,9 +53,11 @@ def watch(bench: Bench, store: Path, inbox: Path) -> list[Step]:
         for line in process.stderr or ():
             if applied := APPLIED.match(line):
                 steps.append(Step(float(applied[2]), "local" in applied[1], *memory_of(process.pid), disk_of(store)))
+                if sum(step.seconds for step in steps) > MOST_SECONDS:
+                    process.terminate()
             else:
                 others.append(line)
-    if process.returncode != 0 or len(steps) != len(list(inbox.iterdir())):
+    if process.returncode != 0 or not steps:
         raise RuntimeError(f"watch applied {len(steps)} files, and said: {''.join(others[-5:])}")
     return steps
 
@@ -77,12 +82,14 @@ def watched(bench: Bench, corpus: inputs.Corpus, folder: Path) -> str:
         command = corpus.generator(bench, POINTS_EACH, first=corpus.points + number * POINTS_EACH)
         with (inbox / f"{number:04}.{corpus.suffix}").open("wb") as file:
             subprocess.run(words([*command, "--stdout"]), stdout=file, check=True)
-    corpus.write(bench, folder, updates * POINTS_EACH, first=corpus.points)
     store = copy_store(inputs.solved_once(bench, corpus).store, folder / "watched")
     disk, steps = disk_of(store), watch(bench, store, inbox)
-    rebuilt = inputs.solve(bench, corpus, folder, added=updates * POINTS_EACH)
+    added = json.loads(output_of(bench.binary, "info", "--json", "--store", store))["points"] - corpus.points
+    corpus.write(bench, folder, added, first=corpus.points)
+    rebuilt = inputs.solve(bench, corpus, folder, added=added)
     same = labels.compare(bench.export(store, folder / "watched.tsv"), rebuilt.results)
     rows = [
+        at_least(f"Updates made in up to {MOST_SECONDS} s", added // POINTS_EACH, updates, ","),
         at_least("All labels as rebuilt", same.agreement, 0.995, ".3%"),
         at_least("The added labels as rebuilt", same.agreement_on(labels.ids(folder / "truth.tsv")), 0.97, ".2%"),
         figure(
@@ -90,9 +97,11 @@ def watched(bench: Bench, corpus: inputs.Corpus, folder: Path) -> str:
         ),
     ]
     header = ["Updates", "Median", "Mean", "Longest", "Not local", "Median heap", "Most resident", "Median store"]
-    count = -(-updates // STRETCHES)
+    count = -(-len(steps) // STRETCHES)
     title = f"{updates:,} updates of {POINTS_EACH} {corpus.noun} each, on {corpus.points:,}"
-    return figures(title, rows) + "\n" + table(header, (stretch(steps, at, count) for at in range(0, updates, count)))
+    return (
+        figures(title, rows) + "\n" + table(header, (stretch(steps, at, count) for at in range(0, len(steps), count)))
+    )
 
 
 def run(binary: Path, scratch: Path, scale: float) -> str:

@@ -175,8 +175,7 @@ fn solve_and_write(
     let solution = solve::solve(worker, &mut store, &settings.config, Strictness::Refuse)?;
     let mut table = ResultTable::create(worker, &solution, output)?;
     table.write(&store)?;
-    store.commit(worker)?;
-    table.finish()?;
+    table.commit(&mut store)?;
     let mut summary = Summary::new(&store.outline, tally, Some(solution));
     summary.extra.extend((!trials.is_empty()).then(|| ("neighbours_tried".to_owned(), serde_json::json!(trials))));
     Ok(summary)

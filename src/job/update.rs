@@ -72,8 +72,7 @@ pub(crate) fn update(worker: Worker, folder: &Path, job: &Update) -> Result<Summ
     };
     let job = Update { changes: job.changes.clone().or(is_dry.then(|| "-".into())), dry_run: is_dry, ..job.clone() };
     let (mut summary, changes) = apply(worker, &mut store, &job)?;
-    store.commit(worker)?;
-    changes.map_or(Ok(()), Output::finish)?;
+    Output::finish_with(changes, || store.commit(worker))?;
     summary.lines.extend(is_dry.then(|| "dry run    the store is as it was".to_owned()));
     Ok(summary)
 }

@@ -158,8 +158,7 @@ fn take(worker: Worker, job: &Watch, store: &mut Store, file: &Arrival, finder: 
         .for_each(|key| ledger.set_in_first_shard(Relation::LEDGER, key));
     ledger.push(worker, store)?;
     store.merge_small_layers(worker, Role::Ledger)?;
-    store.commit(worker)?;
-    changes.map_or(Ok(()), Output::finish)?;
+    Output::finish_with(changes, || store.commit(worker))?;
     if team.is_root() {
         let what = summary.lines.iter().find_map(|line| line.strip_prefix("update")).unwrap_or_default().trim();
         worker.progress.tell(format_args!("{}: {what}, in {:.3} s", shown(file), start.elapsed().as_secs_f64()));

@@ -84,6 +84,11 @@ impl<'a> ResultTable<'a> {
     pub fn finish(self) -> Result<()> {
         self.output.map_or(Ok(()), Output::finish)
     }
+
+    /// Commits the store and puts the file in place, or does neither. Collective.
+    pub fn commit(self, store: &mut Store) -> Result<()> {
+        Output::finish_with(self.output, || store.commit(self.worker))
+    }
 }
 
 fn write_row(id: &str, decided: Decided, solution: &Solution, with_probabilities: bool, sink: RowSink) -> Result<()> {

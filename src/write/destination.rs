@@ -78,13 +78,28 @@ impl Destination {
     }
 
     pub fn commit(self) -> io::Result<()> {
+        self.seal()?.put_in_place()
+    }
+
+    /// Does all that a full disk could stop.
+    pub fn seal(self) -> io::Result<Sealed> {
         let Sink(file) = match self.writer {
             Compressor::Plain(writer) => writer.into_inner()?,
             Compressor::Gzip(writer) => writer.finish()?,
             Compressor::Zstd(writer) => writer.finish()?,
         };
-        let Some(Replacement { target, draft }) = self.replaces else { return Ok(()) };
+        let Some(replacement) = self.replaces else { return Ok(Sealed(None)) };
         file.sync_data()?;
+        Ok(Sealed(Some((file, replacement))))
+    }
+}
+
+/// A whole file that has yet to take its name. A pipe or device has none.
+pub(super) struct Sealed(Option<(File, Replacement)>);
+
+impl Sealed {
+    pub fn put_in_place(self) -> io::Result<()> {
+        let Some((file, Replacement { target, draft })) = self.0 else { return Ok(()) };
         let draft = match draft {
             Some(draft) => draft,
             None => Builder::new()

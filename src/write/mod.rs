@@ -90,13 +90,21 @@ impl Output {
         .on(&self.path)
     }
 
-    pub fn finish(mut self) -> Result<()> {
-        self.append(&[])?;
-        match self.body {
-            Body::Text { destination, .. } => destination.commit(),
-            Body::Parquet(writer) => writer.finish().and_then(Destination::commit),
-        }
-        .on(&self.path)
+    pub fn finish(self) -> Result<()> {
+        Self::finish_with(Some(self), || Ok(()))
+    }
+
+    /// Runs `commit` when the last byte is on disk and before the file is replaced, so that a full disk stops both.
+    pub fn finish_with(output: Option<Self>, commit: impl FnOnce() -> Result<()>) -> Result<()> {
+        let Some(mut output) = output else { return commit() };
+        output.append(&[])?;
+        let sealed = match output.body {
+            Body::Text { destination, .. } => destination.seal(),
+            Body::Parquet(writer) => writer.finish().and_then(Destination::seal),
+        };
+        let sealed = sealed.on(&output.path)?;
+        commit()?;
+        sealed.put_in_place().on(&output.path)
     }
 }
 

@@ -1,16 +1,19 @@
 //! Drives the real program in scratch folders.
 
+mod cluster;
+mod configs;
 mod duplicates;
 mod explain;
-mod harness;
-
-mod configs;
 mod grouping;
 mod harmonic;
+mod harness;
+mod memory;
 mod parametric;
 mod report;
+mod running;
 mod selection;
 mod solver;
+mod store;
 mod suggest;
 mod trees;
 mod tune;
