@@ -133,6 +133,23 @@ impl Delivery<'_> {
         self.bytes
     }
 
+    /// Refuses, before the first round, a budget in which some shard would not fit. Collective.
+    pub fn require_room(&self, shards: usize) -> Result<()> {
+        let (mut sizes, mut offsets) = (vec![0u64; shards], vec![0u32; MOST_SHARDS + 1]);
+        for (spool, run) in self.spool.iter().flat_map(|spool| std::iter::repeat(spool).zip(&self.runs)) {
+            spool.read_at(run.offsets, bytemuck::cast_slice_mut(&mut offsets))?;
+            let start = |shard: usize| offsets[shard * (MOST_SHARDS / shards)];
+            sizes.iter_mut().enumerate().for_each(|(shard, size)| *size += u64::from(start(shard + 1) - start(shard)));
+        }
+        self.worker.team.sum_counts(&mut sizes)?;
+        let (largest, memory) = (sizes.into_iter().fold(0, u64::max) as usize, self.worker.memory);
+        if largest * WORK_PER_BYTE <= memory.workspace() {
+            return Ok(());
+        }
+        // The budget that is asked for will make fewer shards, so this one will hold more.
+        memory.require((largest + (largest / 2).min(LARGEST_SHARD)) * WORK_PER_BYTE, "the largest shard")
+    }
+
     /// The records for this worker's shard of the round. Each sender's come in the order that it pushed them, if
     /// their hashes are equal. Collective.
     pub fn take(&self, round: &Round) -> Result<Records> {

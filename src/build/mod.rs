@@ -60,6 +60,7 @@ pub(crate) fn build(
 
     let (points, mut naming, mut spool) =
         (points.finish()?, Naming::new(worker, placement), Spool::new(worker.memory)?);
+    points.require_room(placement.shards)?;
     let mut drafts = Vec::new();
     let mut collector = shard::Collector::new(&outline.families, row_regions);
     for round in placement.rounds() {

@@ -4,6 +4,7 @@ use super::Memory;
 use memmap2::{MmapOptions, MmapRaw, UncheckedAdvice};
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
@@ -17,11 +18,14 @@ pub(super) struct Residency {
     allowance: usize,
     touched: AtomicUsize,
     mappings: Mutex<Vec<Weak<MmapRaw>>>,
+    /// Kept open: under a small budget it is read every few accesses.
+    statistics: Option<File>,
 }
 
 impl Residency {
     pub fn new(allowance: usize) -> Self {
-        Self { allowance, touched: AtomicUsize::new(0), mappings: Mutex::default() }
+        let statistics = File::open("/proc/self/statm").ok();
+        Self { allowance, touched: AtomicUsize::new(0), mappings: Mutex::default(), statistics }
     }
 
     fn touch(&self, bytes: usize) {
@@ -30,7 +34,12 @@ impl Residency {
             return;
         }
         self.touched.store(0, Ordering::Relaxed);
-        if resident_file_bytes().is_some_and(|resident| resident + bytes + step <= self.allowance + CODE) {
+        if self
+            .statistics
+            .as_ref()
+            .and_then(resident_file_bytes)
+            .is_some_and(|resident| resident + bytes + step <= self.allowance + CODE)
+        {
             return;
         }
         for mapping in self.mappings.lock().unwrap_or_else(PoisonError::into_inner).iter().filter_map(Weak::upgrade) {
@@ -40,8 +49,10 @@ impl Residency {
     }
 }
 
-fn resident_file_bytes() -> Option<usize> {
-    let pages: usize = std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(2)?.parse().ok()?;
+fn resident_file_bytes(statistics: &File) -> Option<usize> {
+    let mut line = [0; 160];
+    let length = statistics.read_at(&mut line, 0).ok()?;
+    let pages: usize = str::from_utf8(&line[..length]).ok()?.split(' ').nth(2)?.parse().ok()?;
     // SAFETY: sysconf has no preconditions.
     Some(pages * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize)
 }

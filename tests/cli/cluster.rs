@@ -69,7 +69,9 @@ fn nodes_hold_their_shares_and_send_bytes_for_regions_not_for_memberships() {
     let hosts = Hosts::new(&folder, 2);
     let sent = [4000, 16_000].map(|points| {
         folder.run(&format!("generate memberships --points {points} --regions 600 --labels 12 -o g"));
-        hosts.run(&format!("run --memberships ../g/memberships.tsv --store s | --labels ../g/labels.tsv --summary s.json {SWEEPS}"));
+        hosts.run(&format!(
+            "run --memberships ../g/memberships.tsv --store s | --labels ../g/labels.tsv --summary s.json {SWEEPS}"
+        ));
         let summary = folder.json("0/s.json");
         let swept = [0, 1].map(|node| summary["memberships_per_node"][node].as_f64().unwrap());
         let held = ["0/s", "1/s"].map(|store| files(&folder, store).values().map(Vec::len).sum::<usize>() as f64);

@@ -123,8 +123,9 @@ fn many_classes_work_in_the_least_budget_that_is_asked_for() {
 #[test]
 fn a_point_linked_to_all_others_works_in_the_least_budget_that_is_asked_for() {
     let folder = Folder::new();
-    write_rows(&folder, 150_000, |table, point| writeln!(table, "p{point}\thub"));
+    write_rows(&folder, 250_000, |table, point| writeln!(table, "p{point}\thub"));
     folder.write("l.tsv", labels_table(8, 4));
     let job = "run --edges m.tsv --labels l.tsv";
-    same_within(&folder, least(&folder, TINY, &format!("{job} --workers 1")), job, "--workers 1");
+    // Each worker holds only a part of the hub's rows until they meet in its shard.
+    same_within(&folder, least(&folder, 48, &format!("{job} --workers 2")), job, "--workers 2");
 }

@@ -138,7 +138,8 @@ fn any_one_table_can_come_from_standard_input() {
     folder.write("e.tsv", folder.read("m.tsv").replace("point\tregion", "source\ttarget"));
     let inputs = [("--memberships m.tsv", ""), ("--features m.tsv", ""), ("--edges e.tsv", "--processes 2")];
     for (input, nodes) in inputs {
-        let (job, table) = (format!("{} --probabilities", RUN.replace("--memberships m.tsv", input)), &input[input.len() - 5..]);
+        let (job, table) =
+            (format!("{} --probabilities", RUN.replace("--memberships m.tsv", input)), &input[input.len() - 5..]);
         let wanted = folder.results(&job);
         for table in [table, "l.tsv"] {
             assert_close(&piped(&format!("{} {nodes}", job.replace(table, "-")), table), &wanted, 1e-4);
