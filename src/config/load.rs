@@ -21,6 +21,10 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "view-regions",
     "harmonic",
     "label-tree",
+    "co-training",
+    "co-em",
+    "bayesian-co-training",
+    "fisher-kernel",
     "entities",
     "region-selection",
 ];

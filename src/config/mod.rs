@@ -11,6 +11,7 @@ mod trust;
 mod tuning;
 mod update;
 mod vectors;
+mod views;
 
 pub(crate) use grouping::*;
 pub(crate) use load::{ConfigChoice, built_in_names};
@@ -23,6 +24,7 @@ pub(crate) use trust::*;
 pub(crate) use tuning::*;
 pub(crate) use update::UpdateSettings;
 pub(crate) use vectors::*;
+pub(crate) use views::*;
 
 use crate::error::{Error, Result};
 use crate::read::pages::PageOptions;
@@ -48,6 +50,11 @@ pub(crate) struct Config {
     pub decision: Decision,
     pub update: UpdateSettings,
     pub suggestions: Suggestions,
+    pub views: Views,
+    pub co_training: CoTraining,
+    pub co_em: CoEm,
+    pub bayesian: Bayesian,
+    pub fisher: Fisher,
     pub families: BTreeMap<String, FamilySettings>,
     pub pages: PageOptions,
     pub crawl: Crawl,
@@ -58,6 +65,10 @@ pub(crate) struct Config {
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Method {
     Propagation,
+    CoTraining,
+    CoEm,
+    BayesianCoTraining,
+    FisherKernel,
     NaiveBayes,
     GaussianMixture,
     ViewRegions,
@@ -133,10 +144,9 @@ impl Config {
         between(words.rarity_power, 0.0, 4.0)?;
         [words.sharpness, words.smoothing, words.first_smoothing].into_iter().try_for_each(above_zero)?;
         between(words.share_beside_regions, 0.0, 1.0)?;
-        if words.sweeps.first().is_none_or(|&first| first == 0) || !words.sweeps.is_sorted_by(|a, b| a < b) {
-            return Err("must be rising numbers from 1 up".to_owned());
-        }
         self.duplicates.check_values()?;
+        rising(&words.sweeps)?;
+        self.check_views()?;
         if validation.folds == 1 || validation.folds > 20 {
             return Err("must be 0, or from 2 to 20".to_owned());
         }
@@ -155,6 +165,11 @@ impl Config {
 
 fn at_least(value: f64, least: f64) -> Result<(), String> {
     if value.is_finite() && value >= least { Ok(()) } else { Err(format!("must be a finite number, {least} or more")) }
+}
+
+fn rising(counts: &[u64]) -> Result<(), String> {
+    let is_rising = counts.first().is_some_and(|&first| first > 0) && counts.is_sorted_by(|a, b| a < b);
+    if is_rising { Ok(()) } else { Err("must be rising numbers from 1 up".to_owned()) }
 }
 
 fn above_zero(value: f64) -> Result<(), String> {

@@ -5,8 +5,11 @@
 
 mod checkpoint;
 mod coded;
+mod fisher;
+mod stored_model;
 mod parametric;
 mod propagation;
+mod views;
 mod selection;
 mod trivial;
 
@@ -65,6 +68,8 @@ pub(crate) fn scorer(worker: Worker, store: &Store, solution: &Solution) -> Resu
     }
     match solution.method {
         Method::Propagation | Method::Harmonic | Method::LabelTree => Ok(Box::new(solution.model::<Mixing>()?)),
+        Method::CoTraining | Method::CoEm | Method::BayesianCoTraining => views::scorer(worker, store),
+        Method::FisherKernel => fisher::scorer(worker, store),
         Method::NaiveBayes | Method::GaussianMixture | Method::ViewRegions => {
             parametric::scorer(worker, store, solution)
         }
@@ -100,6 +105,10 @@ pub(crate) fn solve_from(
         Method::Propagation | Method::Harmonic => propagation::fit(problem, store, earlier)?,
         // Another start could lead to another optimum.
         Method::LabelTree => propagation::fit(problem, store, None)?,
+        Method::CoTraining => views::co_training::fit(problem, store)?,
+        Method::CoEm => views::co_em::fit(problem, store)?,
+        Method::BayesianCoTraining => views::bayesian::fit(problem, store)?,
+        Method::FisherKernel => fisher::fit(problem, store)?,
         Method::NaiveBayes | Method::GaussianMixture | Method::ViewRegions => parametric::fit(problem, store)?,
         Method::Selection => selection::fit(problem, store)?,
     };

@@ -21,4 +21,5 @@ mod tutorial;
 mod updates;
 mod vectors;
 mod watch;
+mod views;
 mod wget;

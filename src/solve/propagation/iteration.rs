@@ -3,7 +3,7 @@
 use super::point_step::{Extras, Findings, PointStep};
 use super::weights::Weights;
 use crate::decide::Beliefs;
-use crate::engine::{Sweeper, padded_width};
+use crate::engine::{Graph, Sweeper, padded_width};
 use crate::error::Result;
 use crate::memory::Array;
 use crate::model::Real;
@@ -89,20 +89,25 @@ impl<'a, T: Real> Iteration<'a, T> {
         Ok(graph.worker.team.all_gather(&self.step.findings)?.into_iter().fold(Findings::default(), add))
     }
 
-    /// Turns sums of replies into states: a free region's mean deviation, or a word's smoothed log count.
-    fn region_step(&mut self, sums: &mut Array<T>, smoothing: f64) -> Result<()> {
-        let (graph, weights, width) = (self.problem.graph, &self.step.weights, self.step.shape.width);
+    fn region_step(&self, sums: &mut Array<T>, smoothing: f64) -> Result<()> {
+        region_step(self.problem.graph, &self.step.weights, self.step.shape, sums, smoothing)
+    }
+}
+
+    /// Turns sums of replies into states: a free region's mean deviation, or a word's smoothed log count. Collective.
+    pub(in crate::solve) fn region_step<T: Real>(graph: &Graph, weights: &Weights<T>, shape: RowShape, sums: &mut Array<T>, smoothing: f64) -> Result<()> {
+        let (width, mut factors) = (shape.width, Vec::new());
         let mut totals = vec![0.0; graph.families.len() * width];
         for stripe in &graph.stripes {
             let rule = weights.mixing.families[stripe.family];
-            self.factors.clear();
-            self.factors.extend(weights.of_regions(stripe.rows.clone()).iter().map(|&[_, total, weight]| match rule {
+            factors.clear();
+            factors.extend(weights.of_regions(stripe.rows.clone()).iter().map(|&[_, total, weight]| match rule {
                 FamilyRule::Words { median, .. } => T::of(median) * weight,
                 FamilyRule::Free if total > T::of(f64::from(f32::MIN_POSITIVE)) => T::ONE / total,
                 _ => T::ZERO,
             }));
             let rows = sums.write(stripe.rows.clone());
-            scale_rows(rows, &self.factors, width);
+            scale_rows(rows, &factors, width);
             for row in rows.chunks_exact(width).filter(|_| matches!(rule, FamilyRule::Words { .. })) {
                 totals[stripe.family * width..].iter_mut().zip(row).for_each(|(total, count)| *total += count.wide());
             }
@@ -114,7 +119,7 @@ impl<'a, T: Real> Iteration<'a, T> {
         let scalings: Vec<_> = totals
             .chunks_exact(width)
             .zip(&graph.families)
-            .map(|(totals, family)| equalise::<T>(totals, self.step.shape, family.regions.into(), smoothing))
+            .map(|(totals, family)| equalise::<T>(totals, shape, family.regions.into(), smoothing))
             .collect();
         for stripe in graph.stripes.iter().filter(|stripe| weights.word_inverses[stripe.family].is_some()) {
             let (rows, (factors, offsets)) = (sums.write(stripe.rows.clone()), &scalings[stripe.family]);
@@ -126,7 +131,6 @@ impl<'a, T: Real> Iteration<'a, T> {
         }
         Ok(())
     }
-}
 
 /// The factor and offset that give each class of a lane the same total, in units of `smoothing`. A class that has no
 /// words spreads its total evenly.

@@ -21,6 +21,7 @@ use crate::model::Real;
 use crate::model::mixing::{FamilyRule, Mixing};
 use crate::store::{Relation, Role, Store};
 use iteration::Iteration;
+pub(super) use iteration::region_step;
 pub(super) use weights::Weights;
 
 pub(super) fn fit<'a>(problem: Problem<'a>, store: &mut Store, earlier: Option<&Store>) -> Result<Fitted<'a>> {
