@@ -72,7 +72,8 @@ impl Config {
         let counts = [bayesian.start_sweeps, bayesian.steps, fisher.sweeps, fisher.steps];
         batches.into_iter().chain(counts).try_for_each(|count| between(count as f64, 1.0, 1e6))?;
         between(co_training.pool, 1.0, 1e6)?;
-        let shares = [co_training.growth, co_em.lone_weight, co_em.own_share, bayesian.lone_weight, bayesian.label_noise];
+        let shares =
+            [co_training.growth, co_em.lone_weight, co_em.own_share, bayesian.lone_weight, bayesian.label_noise];
         shares.into_iter().try_for_each(|share| between(share, 0.0, 1.0))?;
         above_zero(bayesian.unlabelled_weight)?;
         [bayesian.ridge, fisher.ridge].into_iter().try_for_each(|ridge| between(ridge, 1e-6, 1e6))?;

@@ -6,12 +6,12 @@
 mod checkpoint;
 mod coded;
 mod fisher;
-mod stored_model;
 mod parametric;
 mod propagation;
-mod views;
 mod selection;
+mod stored_model;
 mod trivial;
+mod views;
 
 pub(crate) use checkpoint::Checkpoints;
 

@@ -20,6 +20,6 @@ mod tune;
 mod tutorial;
 mod updates;
 mod vectors;
-mod watch;
 mod views;
+mod watch;
 mod wget;

@@ -13,7 +13,8 @@ const CLASSES: usize = 3;
 /// Every tenth point has no link, and `p-apart` and `p-aside` share their words with no other point.
 fn two_views(points: usize, labels: usize) -> Folder {
     let (folder, mut random) = (Folder::new(), seeded(5));
-    let [mut page, mut link, mut vectors] = ["point\tfeature\n", "point\tregion\n", "id\tx\ty\tz\tconstant\n"].map(str::to_owned);
+    let [mut page, mut link, mut vectors] =
+        ["point\tfeature\n", "point\tregion\n", "id\tx\ty\tz\tconstant\n"].map(str::to_owned);
     for point in 0..points {
         let mut word = |count: usize| {
             let class = if random.random_bool(0.6) { point % CLASSES } else { random.random_range(0..CLASSES) };
@@ -111,7 +112,10 @@ fn a_crawl_has_the_page_and_its_links_as_views() {
 fn a_missing_view_or_a_setting_without_meaning_is_refused() {
     let folder = two_views(60, 6);
     folder.write("other.tsv", "point\tfeature\nq1\ta\nq2\ta\n");
-    folder.write("texts.jsonl", (0..6).map(|id| format!("{{\"id\":\"p{id}\",\"text\":\"some words\"}}\n")).collect::<String>());
+    folder.write(
+        "texts.jsonl",
+        (0..6).map(|id| format!("{{\"id\":\"p{id}\",\"text\":\"some words\"}}\n")).collect::<String>(),
+    );
     let three = format!("{WORDS} --vectors vectors.tsv");
     let misnamed = format!("{WORDS} --set views.first=[\"pgae\"]");
     let with_lambda = format!("{WORDS} --lambda 1");
@@ -133,7 +137,8 @@ fn a_missing_view_or_a_setting_without_meaning_is_refused() {
 fn predict_gives_a_copy_of_a_point_the_points_own_distribution() {
     let folder = two_views(300, 12);
     for name in ["page.tsv", "link-words.tsv", "vectors.tsv"] {
-        let copy = |line: &str| line.strip_prefix("p").filter(|_| !line.starts_with("point")).map(|rest| format!("q{rest}\n"));
+        let copy =
+            |line: &str| line.strip_prefix("p").filter(|_| !line.starts_with("point")).map(|rest| format!("q{rest}\n"));
         let text = folder.read(name);
         let rows: String = text.lines().filter_map(copy).collect();
         folder.write(&format!("new-{name}"), format!("{}\n{rows}", text.lines().next().unwrap()));

@@ -55,7 +55,12 @@ impl<'a> Classifier<'a> {
             let total = sums[shape.lane(lane)].iter().sum::<f64>().max(1.0);
             ShareScores { shares: sums[shape.lane(lane)].iter().map(|sum| sum / total).collect(), weight: 1.0 }
         };
-        Ok(Self { rows: features.new_rows()?, share_scores: (0..shape.lanes).map(share_scores).collect(), components, features })
+        Ok(Self {
+            rows: features.new_rows()?,
+            share_scores: (0..shape.lanes).map(share_scores).collect(),
+            components,
+            features,
+        })
     }
 
     pub fn new_parameters(&self) -> Result<Parameters> {

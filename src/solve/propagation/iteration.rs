@@ -94,43 +94,49 @@ impl<'a, T: Real> Iteration<'a, T> {
     }
 }
 
-    /// Turns sums of replies into states: a free region's mean deviation, or a word's smoothed log count. Collective.
-    pub(in crate::solve) fn region_step<T: Real>(graph: &Graph, weights: &Weights<T>, shape: RowShape, sums: &mut Array<T>, smoothing: f64) -> Result<()> {
-        let (width, mut factors) = (shape.width, Vec::new());
-        let mut totals = vec![0.0; graph.families.len() * width];
-        for stripe in &graph.stripes {
-            let rule = weights.mixing.families[stripe.family];
-            factors.clear();
-            factors.extend(weights.of_regions(stripe.rows.clone()).iter().map(|&[_, total, weight]| match rule {
-                FamilyRule::Words { median, .. } => T::of(median) * weight,
-                FamilyRule::Free if total > T::of(f64::from(f32::MIN_POSITIVE)) => T::ONE / total,
-                _ => T::ZERO,
-            }));
-            let rows = sums.write(stripe.rows.clone());
-            scale_rows(rows, &factors, width);
-            for row in rows.chunks_exact(width).filter(|_| matches!(rule, FamilyRule::Words { .. })) {
-                totals[stripe.family * width..].iter_mut().zip(row).for_each(|(total, count)| *total += count.wide());
-            }
+/// Turns sums of replies into states: a free region's mean deviation, or a word's smoothed log count. Collective.
+pub(in crate::solve) fn region_step<T: Real>(
+    graph: &Graph,
+    weights: &Weights<T>,
+    shape: RowShape,
+    sums: &mut Array<T>,
+    smoothing: f64,
+) -> Result<()> {
+    let (width, mut factors) = (shape.width, Vec::new());
+    let mut totals = vec![0.0; graph.families.len() * width];
+    for stripe in &graph.stripes {
+        let rule = weights.mixing.families[stripe.family];
+        factors.clear();
+        factors.extend(weights.of_regions(stripe.rows.clone()).iter().map(|&[_, total, weight]| match rule {
+            FamilyRule::Words { median, .. } => T::of(median) * weight,
+            FamilyRule::Free if total > T::of(f64::from(f32::MIN_POSITIVE)) => T::ONE / total,
+            _ => T::ZERO,
+        }));
+        let rows = sums.write(stripe.rows.clone());
+        scale_rows(rows, &factors, width);
+        for row in rows.chunks_exact(width).filter(|_| matches!(rule, FamilyRule::Words { .. })) {
+            totals[stripe.family * width..].iter_mut().zip(row).for_each(|(total, count)| *total += count.wide());
         }
-        if !weights.mixing.has_words() {
-            return Ok(());
-        }
-        graph.worker.team.sum(&mut totals)?;
-        let scalings: Vec<_> = totals
-            .chunks_exact(width)
-            .zip(&graph.families)
-            .map(|(totals, family)| equalise::<T>(totals, shape, family.regions.into(), smoothing))
-            .collect();
-        for stripe in graph.stripes.iter().filter(|stripe| weights.word_inverses[stripe.family].is_some()) {
-            let (rows, (factors, offsets)) = (sums.write(stripe.rows.clone()), &scalings[stripe.family]);
-            for row in rows.chunks_exact_mut(width) {
-                let columns = row.iter_mut().zip(factors).zip(offsets);
-                columns.for_each(|((count, &factor), &offset)| *count = *count * factor + offset);
-            }
-            T::ln_1p_all(rows);
-        }
-        Ok(())
     }
+    if !weights.mixing.has_words() {
+        return Ok(());
+    }
+    graph.worker.team.sum(&mut totals)?;
+    let scalings: Vec<_> = totals
+        .chunks_exact(width)
+        .zip(&graph.families)
+        .map(|(totals, family)| equalise::<T>(totals, shape, family.regions.into(), smoothing))
+        .collect();
+    for stripe in graph.stripes.iter().filter(|stripe| weights.word_inverses[stripe.family].is_some()) {
+        let (rows, (factors, offsets)) = (sums.write(stripe.rows.clone()), &scalings[stripe.family]);
+        for row in rows.chunks_exact_mut(width) {
+            let columns = row.iter_mut().zip(factors).zip(offsets);
+            columns.for_each(|((count, &factor), &offset)| *count = *count * factor + offset);
+        }
+        T::ln_1p_all(rows);
+    }
+    Ok(())
+}
 
 /// The factor and offset that give each class of a lane the same total, in units of `smoothing`. A class that has no
 /// words spreads its total evenly.

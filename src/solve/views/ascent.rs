@@ -46,7 +46,11 @@ pub(in crate::solve) trait Posterior<'a> {
 
 /// Takes up to `steps` steps, each of which raises the lanes' sum. The lanes share passes and step lengths, and no
 /// parameter. Collective.
-pub(in crate::solve) fn climb<'a>(posterior: &mut impl Posterior<'a>, parameters: &mut Parameters, steps: u64) -> Result<Fit> {
+pub(in crate::solve) fn climb<'a>(
+    posterior: &mut impl Posterior<'a>,
+    parameters: &mut Parameters,
+    steps: u64,
+) -> Result<Fit> {
     let (graph, shape) = (posterior.features().problem.graph, posterior.features().shape);
     let zeros = |like: &Parameters| Parameters::zeros(graph, shape, like.dense.len() / shape.width);
     let start = Vector::new(graph, shape, std::mem::replace(parameters, zeros(parameters)?));

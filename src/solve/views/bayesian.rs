@@ -55,7 +55,7 @@ impl<'a> Bound<'a> {
     /// `rows` are the scores that the first E step reads. Collective.
     pub fn new(features: Features<'a>, rows: Array<f64>) -> Result<Self> {
         let Problem { graph, config, given } = features.problem;
-let votes = graph.all_points as f64 - given.duplicates.lost_votes;
+        let votes = graph.all_points as f64 - given.duplicates.lost_votes;
         Ok(Self {
             prior: Compatibility::new(&features, &config.bayesian)?,
             rows,
@@ -125,7 +125,8 @@ impl<'a> Posterior<'a> for Bound<'a> {
         let mut values = vec![0.0; shape.lanes];
         features.change_points(&mut self.rows, |point, row| {
             for (lane, value) in values.iter_mut().enumerate() {
-                let (truth, weight) = (&self.truths.row(point.row)[shape.lane(lane)], weight_of(point, lane, self.unlabelled_weight));
+                let (truth, weight) =
+                    (&self.truths.row(point.row)[shape.lane(lane)], weight_of(point, lane, self.unlabelled_weight));
                 features.shares.multiply(row, lane, &mut product);
                 let expected: f64 = truth.iter().zip(&product).map(|(q, score)| q * score).sum();
                 *value += weight * (expected - softmax(&mut product));

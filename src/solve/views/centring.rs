@@ -9,7 +9,11 @@ use crate::memory::Array;
 /// point's distribution over components in each lane, it subtracts that mix of the components' means.
 ///
 /// The map is symmetric, so it is its own transpose. Returns a row of means for each view and component. Collective.
-pub(in crate::solve) fn centre(features: &Features, rows: &mut Array<f64>, mixture: Option<&Array<f64>>) -> Result<Vec<f64>> {
+pub(in crate::solve) fn centre(
+    features: &Features,
+    rows: &mut Array<f64>,
+    mixture: Option<&Array<f64>>,
+) -> Result<Vec<f64>> {
     let (shape, views, worker) = (features.shape, features.views.len(), features.problem.graph.worker);
     let components = if mixture.is_some() { shape.classes } else { 1 };
     let size = views * components * shape.width;
@@ -21,7 +25,11 @@ pub(in crate::solve) fn centre(features: &Features, rows: &mut Array<f64>, mixtu
     features.change_points(rows, |point, row| {
         for (view, lane) in pairs().filter(|&(view, _)| point.has(view)) {
             for (mean, &part) in (view * components..).zip(parts(point.row, lane)) {
-                add(&mut means[mean * shape.width..][shape.lane(lane)], &row[view * shape.width..][shape.lane(lane)], part);
+                add(
+                    &mut means[mean * shape.width..][shape.lane(lane)],
+                    &row[view * shape.width..][shape.lane(lane)],
+                    part,
+                );
                 totals[mean * shape.lanes + lane] += part;
             }
         }

@@ -42,7 +42,9 @@ pub(super) fn two_views<'a>(problem: Problem<'a>, store: &Store) -> Result<Featu
     match counts {
         [0, ..] => Err(Error::input(empty(first))),
         [_, 0, _] => Err(Error::input(empty(second))),
-        [.., 0] => Err(Error::input(format_args!("no point is in both views, {first} and {second}: do their ids match?"))),
+        [.., 0] => {
+            Err(Error::input(format_args!("no point is in both views, {first} and {second}: do their ids match?")))
+        }
         _ => Ok(features),
     }
 }
@@ -81,7 +83,10 @@ fn split(config: &Config, families: &[Family], used: &[usize]) -> Result<Vec<Vec
 }
 
 fn is_of_links(family: &Family) -> bool {
-    matches!((family.source, &*family.name), (FamilySource::PageWords, "anchor") | (FamilySource::PageGroups, "hyperlinks"))
+    matches!(
+        (family.source, &*family.name),
+        (FamilySource::PageWords, "anchor") | (FamilySource::PageGroups, "hyperlinks")
+    )
 }
 
 fn names(families: &[Family], chosen: &[usize]) -> String {

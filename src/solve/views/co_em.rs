@@ -19,7 +19,9 @@ pub(in crate::solve) fn fit<'a>(problem: Problem<'a>, store: &Store) -> Result<F
             return super::finish(&features, rounds, (&kept, Scaling::Counts), &[], store);
         }
         model.refit(&mut features, |point, lane, row, taught| {
-            for (view, taught) in taught.chunks_exact_mut(shape.classes).enumerate().filter(|(view, _)| point.has(*view)) {
+            for (view, taught) in
+                taught.chunks_exact_mut(shape.classes).enumerate().filter(|(view, _)| point.has(*view))
+            {
                 if point.has(1 - view) {
                     shares.alone(row, 1 - view, lane, taught);
                     add(taught, &row[view * shape.width..][shape.lane(lane)], settings.own_share);

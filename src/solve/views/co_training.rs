@@ -73,17 +73,22 @@ impl Guesses {
         let (settings, team) = (&config.co_training, graph.worker.team);
         let labelled = given.counts[lane].iter().sum::<f64>().round() + self.counts[lane] as f64;
         let batch = (settings.growth * labelled).max(settings.least_batch as f64).min(settings.most_batch as f64);
-        let quotas: Vec<usize> = given.shares(lane).iter().map(|share| (batch * share).round().max(1.0) as usize).collect();
+        let quotas: Vec<usize> =
+            given.shares(lane).iter().map(|share| (batch * share).round().max(1.0) as usize).collect();
         let pool = settings.pool * quotas.iter().sum::<usize>() as f64;
         let unlabelled = (graph.all_points as f64 - labelled).max(1.0);
         graph.worker.memory.require(6 * pool.min(unlabelled) as usize * size_of::<Offer>(), "this large a pool")?;
 
         let mut offers = graph.worker.concatenate(self.offers(features, scores, lane, pool / unlabelled)?)?;
-        offers.sort_by(|a, b| (a.view, a.class).cmp(&(b.view, b.class)).then(b.margin.total_cmp(&a.margin)).then(a.hash.cmp(&b.hash)));
+        offers.sort_by(|a, b| {
+            (a.view, a.class).cmp(&(b.view, b.class)).then(b.margin.total_cmp(&a.margin)).then(a.hash.cmp(&b.hash))
+        });
         let mut taken = BTreeSet::new();
         for rivals in offers.chunk_by(|a, b| (a.view, a.class) == (b.view, b.class)) {
             let new = rivals.iter().filter(|offer| taken.insert((offer.worker, offer.row)));
-            for offer in new.take(quotas[usize::from(rivals[0].class)]).filter(|offer| offer.worker as usize == team.index()) {
+            for offer in
+                new.take(quotas[usize::from(rivals[0].class)]).filter(|offer| offer.worker as usize == team.index())
+            {
                 self.classes.row_mut(offer.row)[lane] = offer.class + 1;
             }
         }

@@ -75,7 +75,10 @@ impl Compatibility {
             for (lane, joint) in table.chunks_exact_mut(classes * classes).enumerate() {
                 self.distributions(views, scores.row(point.row), lane);
                 let [first, second, ..] = &self.scratch;
-                joint.chunks_exact_mut(classes).zip(first).for_each(|(row, p)| add(row, second, p * weight / self.total_weight));
+                joint
+                    .chunks_exact_mut(classes)
+                    .zip(first)
+                    .for_each(|(row, p)| add(row, second, p * weight / self.total_weight));
             }
         })?;
         worker.team.sum(&mut table)?;
@@ -85,7 +88,9 @@ impl Compatibility {
             joint.chunks_exact(classes).for_each(|row| add(&mut of_second, row, 1.0));
             for row in joint.chunks_exact_mut(classes) {
                 let of_first: f64 = row.iter().sum();
-                row.iter_mut().zip(&of_second).for_each(|(cell, of_second)| *cell = (*cell / of_first / of_second).ln());
+                row.iter_mut()
+                    .zip(&of_second)
+                    .for_each(|(cell, of_second)| *cell = (*cell / of_first / of_second).ln());
             }
         }
         self.table = table;

@@ -46,7 +46,8 @@ impl VectorFamily {
         vectors.coordinates.means = vectors.moments(graph, 1)?;
         let variances = vectors.moments(graph, 2)?.into_iter().zip(&vectors.coordinates.means);
         // Less spread than this is the rounding of the mean.
-        let scale = |(variance, mean): (f64, &f64)| if variance > 1e-18 * mean * mean { variance.powf(-0.5) } else { 0.0 };
+        let scale =
+            |(variance, mean): (f64, &f64)| if variance > 1e-18 * mean * mean { variance.powf(-0.5) } else { 0.0 };
         vectors.coordinates.scales = variances.map(scale).collect();
         Ok(vectors)
     }

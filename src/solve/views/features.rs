@@ -154,7 +154,7 @@ impl<'a> Features<'a> {
                 for ((point, &hash), &present) in points.zip(hashes).zip(self.present.read(rows)) {
                     let label = labels.next_if(|label| label.point() == point);
                     let row = shard.rows.start + point;
-visit(Point { row, hash, label, vote: given.duplicates.vote(row).into(), present });
+                    visit(Point { row, hash, label, vote: given.duplicates.vote(row).into(), present });
                 }
             }
         }
@@ -196,7 +196,9 @@ visit(Point { row, hash, label, vote: given.duplicates.vote(row).into(), present
                 for (family, sums) in batch.families() {
                     let view = self.view_of[family].unwrap_or(0);
                     let inverses = inverses(weights, inverse_lengths, family, scaling, rows.clone());
-                    for ((row, sums), inverse) in scores.chunks_exact_mut(stride).zip(sums.chunks_exact(width)).zip(inverses) {
+                    for ((row, sums), inverse) in
+                        scores.chunks_exact_mut(stride).zip(sums.chunks_exact(width)).zip(inverses)
+                    {
                         add(&mut row[view * width..], sums, inverse);
                     }
                 }
@@ -208,7 +210,10 @@ visit(Point { row, hash, label, vote: given.duplicates.vote(row).into(), present
             let slopes = &parameters.dense[rows.start * width..rows.end * width];
             vectors.visit(graph, |row, values| {
                 let row = &mut scores.row_mut(row)[view * width..];
-                slopes.chunks_exact(width).zip(values).for_each(|(slopes, value)| add(row, slopes, value * factors[family]));
+                slopes
+                    .chunks_exact(width)
+                    .zip(values)
+                    .for_each(|(slopes, value)| add(row, slopes, value * factors[family]));
             })?;
         }
         Ok(())
@@ -226,7 +231,9 @@ visit(Point { row, hash, label, vote: given.duplicates.vote(row).into(), present
                     let view = self.view_of[family].unwrap_or(0);
                     let inverses = inverses(weights, inverse_lengths, family, scaling, rows.clone());
                     let points = scaled.chunks_exact_mut(width).zip(all.chunks_exact(replies.width()));
-                    points.zip(inverses).for_each(|((scaled, row), inverse)| add(scaled, &row[view * width..], inverse));
+                    points
+                        .zip(inverses)
+                        .for_each(|((scaled, row), inverse)| add(scaled, &row[view * width..], inverse));
                 }
                 Ok(())
             })?;
@@ -287,7 +294,9 @@ impl<'a> Words<'a> {
         sweeper.gather(&mut |batch| {
             let inverses = inverse_lengths.write(batch.rows());
             for (family, squares) in batch.families() {
-                for (row, squares) in inverses.chunks_exact_mut(graph.families.len()).zip(squares.chunks_exact(shape.width)) {
+                for (row, squares) in
+                    inverses.chunks_exact_mut(graph.families.len()).zip(squares.chunks_exact(shape.width))
+                {
                     row[family] = if squares[0] > 0.0 { squares[0].powf(-0.5) } else { 0.0 };
                 }
             }

@@ -74,11 +74,7 @@ impl<'a> Gradient for Function<'_, '_, 'a> {
 }
 
 /// Descends from `start` until the gradient is short, or no step lowers the value any more. Collective.
-pub(super) fn minimise<'a>(
-    evaluate: Evaluate<'_, 'a>,
-    start: Vector<'a>,
-    limits: Limits,
-) -> Result<(Vector<'a>, Fit)> {
+pub(super) fn minimise<'a>(evaluate: Evaluate<'_, 'a>, start: Vector<'a>, limits: Limits) -> Result<(Vector<'a>, Fit)> {
     let memo = RefCell::new(Memo { evaluate, last: None, in_this_search: 0, failure: None });
     let mut best = Function(&memo).at(&start)?;
     let mut fit = Fit { residual: best.gradient.l2_norm(), ..Fit::default() };

@@ -17,7 +17,8 @@ pub(in crate::solve) struct NaiveBayes {
 impl NaiveBayes {
     /// Fits the given labels alone. Collective.
     pub fn supervised(features: &mut Features) -> Result<Self> {
-        let mut model = Self { parameters: features.new_parameters(0)?, rows: features.new_rows()?, labels_alone_error: None };
+        let mut model =
+            Self { parameters: features.new_parameters(0)?, rows: features.new_rows()?, labels_alone_error: None };
         model.fit(features, features.problem.config.words.first_smoothing, true, |_, _, _, _| {})?;
         let held_back = features.problem.given.held_back;
         let errors = super::rounds::held_back_errors(features, &model.rows)?;
@@ -27,7 +28,11 @@ impl NaiveBayes {
 
     /// Fits the given labels, and for other points what `teach` writes. It gets a point, a lane, the point's row of
     /// scores, and zeros for each class in one view after another. Collective.
-    pub(super) fn refit(&mut self, features: &mut Features, teach: impl FnMut(Point, usize, &[f64], &mut [f64])) -> Result<()> {
+    pub(super) fn refit(
+        &mut self,
+        features: &mut Features,
+        teach: impl FnMut(Point, usize, &[f64], &mut [f64]),
+    ) -> Result<()> {
         self.fit(features, features.problem.config.words.smoothing, true, teach)
     }
 
@@ -76,7 +81,8 @@ impl NaiveBayes {
             region_step(features.problem.graph, &words.weights, shape, &mut self.parameters.regions, smoothing)?;
         }
         for coordinates in features.vectors.iter().map(|vectors| &vectors.coordinates) {
-            let sums = &mut self.parameters.dense[coordinates.rows.start * shape.width..coordinates.rows.end * shape.width];
+            let sums =
+                &mut self.parameters.dense[coordinates.rows.start * shape.width..coordinates.rows.end * shape.width];
             to_gaussians(sums, shape.width, coordinates.varying());
         }
         features.score(&self.parameters, Scaling::Counts, &mut self.rows)

@@ -58,7 +58,9 @@ impl Layer {
         for (index, family, view, region) in counted() {
             let factor = self.factors[family] * region.weight() / norms[family];
             part.clear();
-            part.extend(region.values()[self.position * classes..][..classes].iter().map(|&value| factor * f64::from(value)));
+            part.extend(
+                region.values()[self.position * classes..][..classes].iter().map(|&value| factor * f64::from(value)),
+            );
             add(views[view].get_or_insert_with(|| vec![0.0; classes]), &part, 1.0);
             visit(index, &part);
         }
@@ -88,10 +90,13 @@ pub(in crate::solve) fn save<'a>(
         let states = |stripe: &Stripe| {
             let mut values = Vec::new();
             for (row, depth) in stripe.rows.clone().zip(depths(stripe)) {
-                let [_, total, weight] = features.words.as_ref().map_or([0.0; 3], |words| words.weights.of_regions(row..row + 1)[0]);
+                let [_, total, weight] =
+                    features.words.as_ref().map_or([0.0; 3], |words| words.weights.of_regions(row..row + 1)[0]);
                 // A region that no label reaches has nothing to say of a new point.
                 values.extend([total as f32, if depth == UNREACHED { 0.0 } else { weight as f32 }]);
-                values.extend(layers.iter().flat_map(|layer| &layer.regions.row(row)[shape.lane(0)]).map(|&value| value as f32));
+                values.extend(
+                    layers.iter().flat_map(|layer| &layer.regions.row(row)[shape.lane(0)]).map(|&value| value as f32),
+                );
             }
             values
         };

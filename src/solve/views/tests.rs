@@ -45,7 +45,8 @@ pub(in crate::solve) fn with_problem(settings: &str, job: fn(Problem, &Store) ->
         ..Inputs::default()
     };
     let labels = LabelFiles { labels: vec![write("labels", labels)], ..LabelFiles::default() };
-    let text = format!("views.first = ['features']\nvectors.regions = 'none'\nfamilies.vectors.weight = 0.5\n{settings}");
+    let text =
+        format!("views.first = ['features']\nvectors.regions = 'none'\nfamilies.vectors.weight = 0.5\n{settings}");
     let config = ConfigChoice { file: Some(("test".to_owned(), text)), settings: Vec::new() }.resolve().unwrap();
     on_workers(2, move |worker| {
         let mut store = Store::temporary();
@@ -95,7 +96,10 @@ pub(in crate::solve) fn check_gradient<'a>(posterior: &mut impl Posterior<'a>, o
         shift_part(&mut at, &gradient, is_dense, seed, STEP)?;
         for (lane, slope) in slopes.into_iter().enumerate() {
             let difference = (above[lane] - below[lane]) / (2.0 * STEP);
-            assert!(slope != 0.0 && (slope - difference).abs() < 1e-6 * (1.0 + slope.abs()), "{slope}, not {difference}");
+            assert!(
+                slope != 0.0 && (slope - difference).abs() < 1e-6 * (1.0 + slope.abs()),
+                "{slope}, not {difference}"
+            );
         }
     }
     Ok(())
