@@ -15,6 +15,8 @@ macro_rules! built_in {
 const BUILT_IN: &[(&str, &str)] = built_in![
     "default", //
     "plain",
+    "logistic",
+    "continuous",
     "naive-bayes",
     "web-pages",
     "gaussian-mixture",

@@ -1,6 +1,7 @@
 //! Every constant of every method. `configs/default.toml` holds the defaults and explains the keys.
 
 mod grouping;
+mod inductive;
 mod load;
 mod parametric;
 mod sections;
@@ -14,6 +15,7 @@ mod vectors;
 mod views;
 
 pub(crate) use grouping::*;
+pub(crate) use inductive::*;
 pub(crate) use load::{ConfigChoice, built_in_names};
 pub(crate) use parametric::*;
 pub(crate) use sections::*;
@@ -59,6 +61,8 @@ pub(crate) struct Config {
     pub pages: PageOptions,
     pub crawl: Crawl,
     pub vectors: VectorSettings,
+    pub logistic: Logistic,
+    pub continuous: Continuous,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,6 +73,8 @@ pub(crate) enum Method {
     CoEm,
     BayesianCoTraining,
     FisherKernel,
+    Logistic,
+    Continuous,
     NaiveBayes,
     GaussianMixture,
     ViewRegions,
@@ -157,6 +163,8 @@ impl Config {
         self.tune.check_values()?;
         self.vectors.check_values()?;
         self.suggestions.check_values()?;
+        self.logistic.check_values()?;
+        self.continuous.check_values()?;
         decision.shares.values().try_for_each(|&share| above_zero(share))?;
         decision.thresholds.values().try_for_each(|&threshold| between(threshold, -1e6, 1e6))?;
         self.families.values().try_for_each(|family| between(family.weight, 0.0, 1e6))

@@ -6,6 +6,8 @@
 mod checkpoint;
 mod coded;
 mod fisher;
+mod continuous;
+mod logistic;
 mod parametric;
 mod propagation;
 mod selection;
@@ -16,7 +18,7 @@ mod views;
 pub(crate) use checkpoint::Checkpoints;
 
 use crate::config::{Config, Method};
-use crate::decide::{Beliefs, Decider};
+use crate::decide::{Beliefs, Decider, Validation};
 use crate::engine::Graph;
 use crate::error::{Error, Result};
 use crate::labels::{Given, Strictness, weigh_regions};
@@ -70,6 +72,8 @@ pub(crate) fn scorer(worker: Worker, store: &Store, solution: &Solution) -> Resu
         Method::Propagation | Method::Harmonic | Method::LabelTree => Ok(Box::new(solution.model::<Mixing>()?)),
         Method::CoTraining | Method::CoEm | Method::BayesianCoTraining => views::scorer(worker, store),
         Method::FisherKernel => fisher::scorer(worker, store),
+        Method::Logistic => Ok(Box::new(stored_model::read::<logistic::Model>(worker, store)?)),
+        Method::Continuous => Ok(Box::new(stored_model::read::<continuous::Model>(worker, store)?)),
         Method::NaiveBayes | Method::GaussianMixture | Method::ViewRegions => {
             parametric::scorer(worker, store, solution)
         }
@@ -109,6 +113,8 @@ pub(crate) fn solve_from(
         Method::CoEm => views::co_em::fit(problem, store)?,
         Method::BayesianCoTraining => views::bayesian::fit(problem, store)?,
         Method::FisherKernel => fisher::fit(problem, store)?,
+        Method::Logistic => logistic::fit(problem, store)?,
+        Method::Continuous => continuous::fit(problem, store)?,
         Method::NaiveBayes | Method::GaussianMixture | Method::ViewRegions => parametric::fit(problem, store)?,
         Method::Selection => selection::fit(problem, store)?,
     };
@@ -125,6 +131,7 @@ pub(crate) fn solve_from(
     store.outline.remove_note(checkpoint::NOTE);
     store.push(worker, Role::Solution, segment)?;
     fit.warnings.splice(0..0, given.warnings.iter().cloned().chain(unweighed));
+    fit.warnings.extend(validation.as_ref().and_then(|validation| harm(validation, fit.labels_alone_error?)));
     let solution = Solution {
         method: config.method,
         classes: given.classes.clone(),
@@ -140,4 +147,16 @@ pub(crate) fn solve_from(
     };
     solution.save(store)?;
     Ok(solution)
+}
+
+/// A warning, if more held-back labels are wrong with the unlabelled points than without (Seeger 3.1).
+fn harm(validation: &Validation, labels_alone_error: f64) -> Option<String> {
+    let Validation { labels, errors, .. } = *validation;
+    let alone = (labels_alone_error * labels as f64).round() as u64;
+    (errors > alone).then(|| {
+        format!(
+            "the unlabelled points may have done harm: {errors} of {labels} held-back labels are wrong with them, and \
+             {alone} with the labels alone; compare another --config"
+        )
+    })
 }

@@ -73,6 +73,18 @@ impl Vectors {
         segment.add(Relation::VECTOR_POINTS.of(family), shard, &points)
     }
 
+    /// The vectors of those of these points that have one.
+    pub fn among(&self, points: Range<usize>) -> Result<VectorRows<'_>> {
+        // Most often every point has a vector, and its row is its place.
+        let last = points.end.checked_sub(1).filter(|&last| last < self.len());
+        if last.map(|last| self.points.get::<u32>(last)).transpose()?.is_some_and(|at| at as usize + 1 == points.end) {
+            return self.read(points);
+        }
+        let all = self.points.all::<u32>()?;
+        let row = |point: usize| all.partition_point(|&own| (own as usize) < point);
+        self.read(row(points.start)..row(points.end))
+    }
+
     fn read(&self, rows: Range<usize>) -> Result<VectorRows<'_>> {
         let values = self.values.read(rows.start * self.dimension..rows.end * self.dimension)?;
         Ok(VectorRows { points: self.points.read(rows)?, values, dimension: self.dimension })

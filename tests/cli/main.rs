@@ -8,6 +8,7 @@ mod grouping;
 mod harmonic;
 mod harness;
 mod memory;
+mod inductive;
 mod parametric;
 mod report;
 mod running;

@@ -4,12 +4,12 @@ use super::point_step::Parameters;
 use super::roles::Roles;
 use super::view::{Mixtures, centred};
 use crate::engine::Graph;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::Real;
 use crate::model::mixing::Membership;
 use crate::results::Solution;
-use crate::solve::{Evidence, Scorer};
-use crate::store::{Relation, SegmentWriter, Store};
+use crate::solve::{Evidence, Scorer, stored_model};
+use crate::store::{SegmentWriter, Store};
 use crate::worker::Worker;
 
 struct Stored {
@@ -19,19 +19,15 @@ struct Stored {
 }
 
 pub(super) fn store_mixtures(graph: &Graph, parameters: &Parameters, segment: &mut SegmentWriter) -> Result<()> {
-    if !graph.placement.owns(0) {
-        return Ok(());
-    }
     let mut mixtures = parameters.mixtures.clone();
     mixtures.iter_mut().for_each(|view| view.lanes.truncate(1));
-    segment.add(Relation::MODEL, 0, &bincode::serialize(&mixtures).map_err(Error::failure)?)
+    stored_model::write(graph.worker, &mixtures, segment)
 }
 
 /// Collective.
 pub(in crate::solve) fn scorer(worker: Worker, store: &Store, solution: &Solution) -> Result<Box<dyn Scorer>> {
     let (roles, log_prior) = solution.model()?;
-    let read = || bincode::deserialize(store.section(Relation::MODEL, 0).all()?).map_err(Error::failure);
-    Ok(Box::new(Stored { roles, log_prior, mixtures: worker.team.from_root(read)? }))
+    Ok(Box::new(Stored { roles, log_prior, mixtures: stored_model::read(worker, store)? }))
 }
 
 impl Scorer for Stored {

@@ -1,0 +1,129 @@
+//! The loops over a block of points. Features come a row for each point, and scores a column for each class.
+
+use crate::model::Real;
+use multiversion::multiversion;
+use std::array::from_fn;
+
+/// Rows of features are padded to a multiple of this.
+pub(super) const LANES: usize = 8;
+
+/// Writes each vector, times `factors` plus `offsets`, to the start of a row.
+#[multiversion(targets("x86_64+avx2+fma"))]
+pub(super) fn rescale<T: Real>(vectors: &[f32], factors: &[T], offsets: &[T], rows: &mut [T], stride: usize) {
+    for (vector, row) in vectors.chunks_exact(factors.len()).zip(rows.chunks_mut(stride)) {
+        for (((feature, &value), &factor), &offset) in row.iter_mut().zip(vector).zip(factors).zip(offsets) {
+            *feature = T::from(value) * factor + offset;
+        }
+    }
+}
+
+/// Adds to each column of `scores` the rows' products with that column's weights.
+#[multiversion(targets("x86_64+avx2+fma"))]
+pub(super) fn add_scores<T: Real>(rows: &[T], weights: &[T], stride: usize, scores: &mut [T]) {
+    let points = rows.len() / stride;
+    let (mut partial, mut halved) = (vec![[T::ZERO; LANES]; points], vec![T::ZERO; points * LANES / 2]);
+    for (weights, scores) in weights.chunks_exact(stride).zip(scores.chunks_exact_mut(points)) {
+        let (wide, narrow) = weights.as_chunks::<LANES>().0.as_chunks::<4>();
+        for (piece, weights) in wide.iter().enumerate() {
+            add_products(rows, stride, piece * 4 * LANES, *weights, &mut partial);
+        }
+        for (piece, &weights) in narrow.iter().enumerate() {
+            add_products(rows, stride, (4 * wide.len() + piece) * LANES, [weights], &mut partial);
+        }
+        let lanes = partial.as_flattened_mut();
+        add_pairs(lanes, &mut halved);
+        add_pairs(&halved, lanes);
+        scores.iter_mut().zip(lanes.as_chunks().0).for_each(|(score, &[a, b])| *score += a + b);
+        lanes.fill(T::ZERO);
+    }
+}
+
+/// The weights stay in registers for the whole block, and the lanes are added up only at the end.
+#[inline(always)]
+fn add_products<T: Real, const N: usize>(
+    rows: &[T],
+    stride: usize,
+    first: usize,
+    weights: [[T; LANES]; N],
+    partial: &mut [[T; LANES]],
+) {
+    for (row, partial) in rows.chunks_exact(stride).zip(partial) {
+        let (row, mut sums) = (row[first..][..N * LANES].as_chunks::<LANES>().0, *partial);
+        for piece in 0..N {
+            sums = from_fn(|lane| sums[lane] + row[piece][lane] * weights[piece][lane]);
+        }
+        *partial = sums;
+    }
+}
+
+#[inline(always)]
+fn add_pairs<T: Real>(values: &[T], sums: &mut [T]) {
+    sums.iter_mut().zip(values.as_chunks().0).for_each(|(sum, &[a, b])| *sum = a + b);
+}
+
+/// Adds to each column's gradient the rows, weighted by that column of `replies`.
+#[multiversion(targets("x86_64+avx2+fma"))]
+pub(super) fn add_gradient<T: Real>(rows: &[T], replies: &[T], stride: usize, gradient: &mut [f64]) {
+    let points = rows.len() / stride;
+    for (gradient, replies) in gradient.chunks_exact_mut(stride).zip(replies.chunks_exact(points)) {
+        let (wide, narrow) = gradient.as_chunks_mut::<{ 4 * LANES }>();
+        for (piece, gradient) in wide.iter_mut().enumerate() {
+            add_piece(rows, stride, piece * 4 * LANES, replies, gradient);
+        }
+        for (piece, gradient) in narrow.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
+            add_piece(rows, stride, (4 * wide.len() + piece) * LANES, replies, gradient);
+        }
+    }
+}
+
+/// The sums of `N` features stay in registers for the whole block.
+#[inline(always)]
+fn add_piece<T: Real, const N: usize>(rows: &[T], stride: usize, first: usize, replies: &[T], gradient: &mut [f64; N]) {
+    let mut sums = [T::ZERO; N];
+    for (row, &reply) in rows.chunks_exact(stride).zip(replies) {
+        let row = &row[first..][..N];
+        for lane in 0..N {
+            sums[lane] += reply * row[lane];
+        }
+    }
+    gradient.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum.wide());
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+pub(super) fn dot<T: Real>(a: &[T], b: &[T]) -> f64 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let mut sums = [T::ZERO; LANES];
+    for (a, b) in a.iter().zip(b) {
+        sums = from_fn(|lane| sums[lane] + a[lane] * b[lane]);
+    }
+    sums.into_iter().chain(a_rest.iter().zip(b_rest).map(|(&a, &b)| a * b)).map(T::wide).sum()
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+pub(super) fn add_multiple<T: Real>(sums: &mut [T], factor: T, values: &[T]) {
+    sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += factor * value);
+}
+
+/// Turns columns of scores into columns of probabilities.
+#[multiversion(targets("x86_64+avx2+fma"))]
+pub(super) fn softmax<T: Real>(columns: &mut [T], points: usize) {
+    let mut each = columns[..points].to_vec();
+    for column in columns.chunks_exact(points) {
+        each.iter_mut().zip(column).for_each(|(largest, &score)| *largest = largest.larger(score));
+    }
+    for column in columns.chunks_exact_mut(points) {
+        column.iter_mut().zip(&each).for_each(|(score, &largest)| *score -= largest);
+    }
+    T::exp_m1_all(columns);
+    each.fill(T::ZERO);
+    for column in columns.chunks_exact_mut(points) {
+        for (value, total) in column.iter_mut().zip(&mut each) {
+            *value += T::ONE;
+            *total += *value;
+        }
+    }
+    each.iter_mut().for_each(|total| *total = T::ONE / *total);
+    for column in columns.chunks_exact_mut(points) {
+        column.iter_mut().zip(&each).for_each(|(value, &inverse)| *value *= inverse);
+    }
+}
