@@ -221,3 +221,22 @@ fn continuous_gives_the_closed_form_under_a_given_density() {
         assert!((results[&format!("p{point}")].p["c0"] - 1.0 / (1.0 + turn.tan().powi(2))).abs() < 1e-3, "{point}");
     }
 }
+
+#[test]
+fn predict_gives_a_copy_of_a_point_the_probabilities_of_the_original() {
+    let folder = Folder::new();
+    write_points(&folder, &moons(200), 2, 6);
+    write_words(&folder, 200, 2, 60);
+    for name in ["vectors", "words"] {
+        folder.write(&format!("new-{name}.tsv"), folder.read(&format!("{name}.tsv")).replace("\np", "\nq"));
+    }
+    for (config, words, new_words) in
+        [("logistic", "--features words.tsv", "--features new-words.tsv"), ("continuous", "", "")]
+    {
+        let mut wanted = folder.results(&format!("{RUN} {words} --config {config} --store {config}.store"));
+        let new = format!("predict --store {config}.store --vectors new-vectors.tsv {new_words} --probabilities");
+        let got = folder.results(&new).into_iter().map(|(id, row)| (id.replace('q', "p"), row));
+        wanted.retain(|_, row| row.status != "given");
+        assert_close(&got.filter(|(id, _)| wanted.contains_key(id)).collect(), &wanted, 1e-5);
+    }
+}

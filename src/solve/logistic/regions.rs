@@ -64,9 +64,10 @@ impl<'a> RegionPenalty<'a> {
         let (mut value, mut total) = (0.0, 0.0);
         for stripe in &graph.stripes {
             let family_weight = config.family(&graph.families[stripe.family]).weight;
-            for row in regions.write(stripe.rows.clone()).chunks_exact_mut(width).filter(|row| row[classes] > 0.0) {
+            let rows = regions.write(stripe.rows.clone()).chunks_exact_mut(width).zip(graph.region_weights(stripe));
+            for (row, own_weight) in rows.filter(|(row, _)| row[classes] > 0.0) {
                 let members = row[classes];
-                let weight = config.regions.weight_of(family_weight, members);
+                let weight = own_weight * config.regions.weight_of(family_weight, members);
                 for sum in &mut row[..classes] {
                     let message = weight * logarithm(*sum / members);
                     value -= std::mem::replace(sum, message) * message;

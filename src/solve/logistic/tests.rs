@@ -51,7 +51,7 @@ fn with_problem(worker: Worker, has_words: bool, test: impl Fn(Problem, &Feature
     let files = LabelFiles { labels: vec![folder.path().join("3")], ..Default::default() };
     read_label_files(worker, &files, &inputs.table_options, &store.outline)?.store(&mut store, None)?;
     let graph = &Graph::open(worker, &store);
-    let mut given = Given::load(graph, &store, Strictness::Refuse)?;
+    let mut given = Given::load(graph, &store, &config, Strictness::Refuse)?;
     given.hold_back(graph, &config.validation)?;
     let problem = Problem { graph, config: &config, given: &given };
     test(problem, &Features::find(problem, &store)?)

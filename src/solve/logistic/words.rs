@@ -40,11 +40,10 @@ impl Words {
             batch.families().for_each(|(_, replies)| replies.fill(1.0));
             Ok(())
         })?;
-        for rows in stripes().map(|stripe| &stripe.rows) {
-            for (word, &pages) in
-                regions.write(rows.clone()).iter_mut().zip(sums.read(rows.clone()).iter().step_by(WIDTH))
-            {
-                *word = Word { pages, rarity: config.words.weight_of(pages, graph.all_points), total: 0.0 };
+        for stripe in stripes() {
+            let counts = sums.read(stripe.rows.clone()).iter().step_by(WIDTH).zip(graph.region_weights(stripe));
+            for (word, (&pages, weight)) in regions.write(stripe.rows.clone()).iter_mut().zip(counts) {
+                *word = Word { pages, rarity: weight * config.words.weight_of(pages, graph.all_points), total: 0.0 };
             }
         }
         sweeper.publish(|stripe, messages| {
