@@ -211,7 +211,7 @@ fn continuous_follows_two_moons_from_two_labels_whatever_an_outlier_does() {
 #[test]
 fn continuous_gives_the_closed_form_under_a_given_density() {
     let (folder, at) =
-        (Folder::new(), |point: usize| [0.0, 1.0].get(point).copied().unwrap_or((point - 1) as f64 / 200.0));
+        (Folder::new(), |point: usize| [0.0, 1.0].get(point).copied().unwrap_or((point as f64 - 1.0) / 200.0));
     write_points(&folder, &(0..201).map(|point| vec![at(point)]).collect::<Vec<_>>(), 2, 2);
     let rows = (0..201).map(|point| format!("p{point}\t{}\n", 0.2 + at(point)));
     folder.write("density.tsv", rows.fold("id\tx\n".to_owned(), |table, row| table + &row));

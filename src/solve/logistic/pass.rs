@@ -188,6 +188,9 @@ impl<'a, T: Real> Passes<'a, T> {
     }
 }
 
+/// Moves values between a page's row and its scores, times a factor.
+type Transfer<'t, T> = &'t dyn Fn(&mut [T], &mut [T], T);
+
 /// A pass under way.
 struct Pass<'p, 's, T> {
     problem: Problem<'p>,
@@ -243,7 +246,7 @@ impl<T: Real> Pass<'_, '_, T> {
         for points in self.blocks(all.clone()) {
             let (factors, first) = (words.factors.read(shard.rows_of(&points)), (points.start - all.start) * width);
             self.begin(points.len());
-            let mut exchange = |scores: &mut [T], each: &dyn Fn(&mut [T], &mut [T], T)| {
+            let mut exchange = |scores: &mut [T], each: Transfer<T>| {
                 for (position, (_, rows)) in batch.families().enumerate() {
                     for (point, row) in rows[first..].chunks_exact_mut(width).take(points.len()).enumerate() {
                         each(row, &mut scores[point..], T::of(factors[point * families + position]));
