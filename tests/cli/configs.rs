@@ -12,6 +12,8 @@ const RARE_WORDS: usize = 48_000;
 const CONFIGS: &[(&str, &str)] = &[
     ("default", "--features words --memberships groups --labels classes"),
     ("plain", "--memberships groups --labels classes"),
+    ("logistic", "--features words --vectors vectors --labels classes --lambda 1 --set logistic.intercept=fitted"),
+    ("continuous", "--vectors vectors --labels classes --set continuous.cells=[8,8,8]"),
     ("naive-bayes", "--features words --labels classes"),
     ("web-pages", "--features words --features anchor=groups --labels classes"),
     ("gaussian-mixture", "--vectors vectors --labels classes --set parametric.covariance=full"),
