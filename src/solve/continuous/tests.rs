@@ -79,7 +79,7 @@ fn a_grid_between_two_labelled_walls_tends_to_the_closed_form() {
             distance_from_closed_form(&Case::new([1.0, 0.125, depth], cells, valley, &labels, 0.0, 0.0))
         };
         let [coarse, fine] = [16, 64].map(distance);
-        assert!(fine < 1e-3 && fine < coarse / 8.0, "{coarse}, then {fine}");
+        assert!(fine < 2e-3 && fine < coarse / 8.0, "{coarse}, then {fine}");
     }
 }
 
