@@ -5,8 +5,8 @@
 
 mod checkpoint;
 mod coded;
-mod fisher;
 mod continuous;
+mod fisher;
 mod logistic;
 mod parametric;
 mod propagation;
