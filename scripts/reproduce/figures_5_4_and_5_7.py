@@ -12,7 +12,7 @@ POINTS, RADIUS = 400, 0.25
 
 
 def two_moons(generator: np.random.Generator, count: int) -> tuple[Floats, Floats]:
-    classes, angles = np.arange(count) % 2.0, generator.uniform(0, np.pi, count)
+    classes, angles = (np.arange(count) % 2).astype(np.float64), generator.uniform(0, np.pi, count)
     arcs = np.column_stack([np.cos(angles), np.sin(angles)])
     return np.where(classes[:, None] == 0, arcs, [1, 0.45] - arcs) + generator.normal(0, 0.07, (count, 2)), classes
 
