@@ -13,10 +13,10 @@ use std::cell::RefCell;
 const LONGEST_SEARCH: usize = 20;
 
 /// Gives the value and the gradient.
-pub(super) type Evaluate<'f, 'a> = &'f mut dyn FnMut(&Weights<'a>) -> Result<(f64, Weights<'a>)>;
+pub(in crate::solve) type Evaluate<'f, 'a> = &'f mut dyn FnMut(&Weights<'a>) -> Result<(f64, Weights<'a>)>;
 
 #[derive(Clone, Copy)]
-pub(super) struct Limits {
+pub(in crate::solve) struct Limits {
     /// The length of the gradient at which to stop.
     pub tolerance: f64,
     pub iterations: u64,
@@ -74,7 +74,7 @@ impl<'a> Gradient for Function<'_, '_, 'a> {
 }
 
 /// Descends from `start` until the gradient is short, or no step lowers the value any more. Collective.
-pub(super) fn minimise<'a>(
+pub(in crate::solve) fn minimise<'a>(
     evaluate: Evaluate<'_, 'a>,
     start: Weights<'a>,
     limits: Limits,

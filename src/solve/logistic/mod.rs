@@ -18,7 +18,9 @@ mod tests;
 mod weights;
 mod words;
 
+pub(super) use minimise::{Limits, minimise};
 pub(super) use model::Model;
+pub(super) use weights::{Values, Weights};
 
 use super::{Fitted, Problem, stored_model};
 use crate::config::{Penalty, Precision};
@@ -32,7 +34,6 @@ use crate::store::{Relation, Role, SegmentWriter, Store};
 use features::Features;
 use objective::{Objective, Setting};
 use pass::{Passes, Scope};
-use weights::{Values, Weights};
 
 /// How many copies of the weights are alive at once, beside the optimizer's history and the lanes' models.
 const WORKING_COPIES: usize = 12;

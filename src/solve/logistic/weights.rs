@@ -13,7 +13,7 @@ use argmin_math::{
 use std::rc::Rc;
 
 /// One column for each class, or for each class of several models.
-pub(super) struct Values {
+pub(in crate::solve) struct Values {
     pub intercepts: Vec<f64>,
     /// One column after another, each as long as a row of features.
     pub dense: Vec<f64>,
@@ -92,7 +92,7 @@ impl Values {
 
 /// [`Values`] as the optimizer wants them. Its arithmetic cannot fail, so a failure is kept until they are next read.
 #[derive(Clone)]
-pub(super) struct Weights<'a> {
+pub(in crate::solve) struct Weights<'a> {
     graph: &'a Graph<'a>,
     values: Rc<Result<Values>>,
 }

@@ -1,11 +1,10 @@
 //! Maximises a function of linear views under a Gaussian prior, with L-BFGS.
 
 use super::features::Features;
-use super::minimise::{Limits, minimise};
 use super::parameters::{Parameters, add};
-use super::vector::Vector;
 use crate::error::Result;
 use crate::results::Fit;
+use crate::solve::logistic::{Limits, Values, Weights, minimise};
 
 const HISTORY: usize = 4;
 /// A shorter gradient than this is not worth a step.
@@ -53,13 +52,26 @@ pub(in crate::solve) fn climb<'a>(
 ) -> Result<Fit> {
     let (graph, shape) = (posterior.features().problem.graph, posterior.features().shape);
     let zeros = |like: &Parameters| Parameters::zeros(graph, shape, like.dense.len() / shape.width);
-    let start = Vector::new(graph, shape, std::mem::replace(parameters, zeros(parameters)?));
-    let mut descend = |at: &Vector<'a>| {
-        let mut gradient = zeros(at.values()?)?;
-        let value: f64 = posterior.evaluate(at.values()?, &mut gradient)?.iter().sum();
-        Ok((-value, Vector::new(graph, shape, gradient).map(|slope| -slope)))
+    let wrap = |Parameters { regions, dense }| {
+        Weights::new(graph, Values { intercepts: vec![0.0; shape.width], dense, words: Some(regions) })
+    };
+    let unwrap = |weights: &Weights, into: &mut Parameters| -> Result<()> {
+        let values = weights.values()?;
+        values.words.iter().for_each(|words| into.regions.copy_from(words));
+        into.dense.clone_from(&values.dense);
+        Ok(())
+    };
+    let start = wrap(std::mem::replace(parameters, zeros(parameters)?));
+    let mut descend = |at: &Weights<'a>| {
+        unwrap(at, parameters)?;
+        let mut gradient = zeros(parameters)?;
+        let value: f64 = posterior.evaluate(parameters, &mut gradient)?.iter().sum();
+        let negate = |slopes: &mut [f64]| slopes.iter_mut().for_each(|slope| *slope = -*slope);
+        gradient.regions.chunks().for_each(|rows| negate(gradient.regions.write(rows)));
+        negate(&mut gradient.dense);
+        Ok((-value, wrap(gradient)))
     };
     let (best, fit) = minimise(&mut descend, start, Limits { tolerance: FLAT, iterations: steps, history: HISTORY })?;
-    parameters.copy_from(best.values()?);
+    unwrap(&best, parameters)?;
     Ok(fit)
 }

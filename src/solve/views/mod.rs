@@ -15,14 +15,12 @@ pub(super) mod co_training;
 mod compatibility;
 mod coordinates;
 mod features;
-mod minimise;
 mod naive_bayes;
 mod parameters;
 mod rounds;
 mod saved;
 #[cfg(test)]
 pub(super) mod tests;
-mod vector;
 
 pub(super) use ascent::{Posterior, climb};
 pub(super) use centring::centre;
