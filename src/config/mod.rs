@@ -47,6 +47,8 @@ pub(crate) struct Config {
     pub tree: TreeSettings,
     pub selection: Selection,
     pub duplicates: DuplicateSettings,
+    pub novelty: NoveltySettings,
+    pub background: BackgroundSettings,
     pub validation: Validation,
     pub tune: Tuning,
     pub decision: Decision,
@@ -153,6 +155,10 @@ impl Config {
         self.duplicates.check_values()?;
         rising(&words.sweeps)?;
         self.check_views()?;
+        self.novelty.check_values()?;
+        self.background.check_values()?;
+        between(words.most_components as f64, 1.0, 64.0)?;
+        at_least(words.labels_per_component as f64, 1.0)?;
         if validation.folds == 1 || validation.folds > 20 {
             return Err("must be 0, or from 2 to 20".to_owned());
         }

@@ -103,6 +103,8 @@ pub(crate) struct Words {
     pub first_smoothing: f64,
     pub share_beside_regions: f64,
     pub sweeps: Vec<u64>,
+    pub most_components: usize,
+    pub labels_per_component: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

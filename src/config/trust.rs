@@ -1,6 +1,8 @@
 //! The sections on near duplicates and on points of no given class. `configs/default.toml` explains each key.
 
-use super::between;
+use super::{AutoOr, Config, Method, RegionModel, between};
+use crate::error::{Error, Result};
+use crate::store::Family;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,5 +19,58 @@ impl DuplicateSettings {
         between(self.similarity, 0.5, 1.0)?;
         between(self.least_words as f64, 1.0, 1e6)?;
         between(self.growth, 0.0, 1e6)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct NoveltySettings {
+    pub own_share: f64,
+}
+
+impl NoveltySettings {
+    pub(super) fn check_values(&self) -> Result<(), String> {
+        between(self.own_share, 0.01, 0.99)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct BackgroundSettings {
+    class: String,
+    pub share: AutoOr<f64>,
+    pub components: usize,
+    pub seeds: usize,
+    pub pull: f64,
+}
+
+impl BackgroundSettings {
+    /// The name of the background class, if there is one.
+    pub fn class(&self) -> Option<&str> {
+        Some(self.class.trim()).filter(|name| !name.is_empty())
+    }
+
+    pub(super) fn check_values(&self) -> Result<(), String> {
+        self.share.value().into_iter().try_for_each(|share| between(share, 0.001, 0.999))?;
+        between(self.components as f64, 1.0, 256.0)?;
+        between(self.seeds as f64, 1.0, 1e6)?;
+        between(self.pull, 0.0, 1e3)
+    }
+}
+
+impl Config {
+    /// Refuses a background class where nothing could describe it.
+    pub fn check_background(&self, families: &[Family]) -> Result<()> {
+        let is_words =
+            |family: &Family| self.model_of(family) == RegionModel::NaiveBayes && self.family(family).weight > 0.0;
+        match self.background.class() {
+            Some(_) if self.method != Method::Propagation => {
+                Err(Error::input("a background class needs method = \"propagation\", which the default config has"))
+            }
+            Some(_) if !families.iter().any(is_words) => Err(Error::input(
+                "a background class needs a word family, from a crawl or --features; for free regions, use --novelty",
+            )),
+            _ => Ok(()),
+        }
     }
 }

@@ -22,6 +22,8 @@ pub(crate) struct Beliefs<'a> {
     /// Lane 0's, for each own point.
     log_ratios: Array<f32>,
     depths: Option<Array<u32>>,
+    /// Each own point's, if the method measures them.
+    pub novelties: Option<Array<f32>>,
     /// Points whose hash ends in less than this are in the sample.
     sample_below: u64,
     own: Evidence,
@@ -32,6 +34,7 @@ pub(crate) struct Beliefs<'a> {
 pub(crate) struct Evidence {
     /// Reached points without a label.
     pub inferred: u64,
+    pub has_novelties: bool,
     /// Their summed deviations, lane after lane.
     pub deviations: Vec<f64>,
     /// The hashes and log ratios of some of them, lane after lane.
@@ -68,7 +71,8 @@ impl<'a> Beliefs<'a> {
         let sample = (SAMPLE_VALUES / columns).clamp(SAMPLE_POINTS.start, SAMPLE_POINTS.end) as u64;
         let (log_ratios, sample_below) =
             (graph.point_array(given.classes.len())?, (sample << 32) / graph.all_points.max(1));
-        let mut beliefs = Self { graph, given, log_ratios, depths, sample_below, own: Evidence::default() };
+        let mut beliefs =
+            Self { graph, given, log_ratios, depths, novelties: None, sample_below, own: Evidence::default() };
         beliefs.start_again();
         Ok(beliefs)
     }
@@ -130,6 +134,7 @@ impl<'a> Beliefs<'a> {
             all.held_back.append(&mut part.held_back);
             all.disputed.append(&mut part.disputed);
         }
+        all.has_novelties = self.novelties.is_some();
         all.sample.sort_unstable_by_key(|point| point.0);
         all.held_back.sort_unstable_by_key(|opinion| opinion.hash);
         all.keep_most_disputed();
@@ -144,6 +149,7 @@ impl<'a> Beliefs<'a> {
             self.graph.worker.team.check()?;
             let mut labels = self.given.of(shard).peekable();
             let depths = self.depths.as_ref().map(|depths| depths.read(shard.rows.clone()));
+            let novelties = self.novelties.as_ref().map(|novelties| novelties.read(shard.rows.clone()));
             verdicts.clear();
             for points in shard.runs(classes) {
                 let rows = self.log_ratios.read(shard.rows_of(&points));
@@ -152,7 +158,7 @@ impl<'a> Beliefs<'a> {
                     verdicts.push(match labels.next_if(|label| label.point() == point) {
                         Some(label) => decider.decide_given(row, label.class(), label.is_from_regions()),
                         None if depths.is_some_and(|depths| depths[point] == UNREACHED) => Verdict::default(),
-                        None => decider.decide(row),
+                        None => decider.decide(row).with_novelty(novelties.map_or(0.0, |all| all[point].into())),
                     });
                 }
             }

@@ -1,46 +1,24 @@
 //! From a point's margin to the chance that its label is right.
 //!
-//! Margins have no scale of their own, so only their rank among all points is used. The chance is a logistic function
-//! of that rank, fitted to the held-back labels from a cautious start.
+//! Margins have no scale of their own, so only their rank among all points is used. A guess is right by chance, and
+//! the *skill* is the share of the way from there to certainty. It is a logistic function of the rank, fitted to the
+//! held-back labels from a cautious start.
 
+use crate::model::ranks::Ranks;
 use serde::{Deserialize, Serialize};
 
-const KNOTS: usize = 64;
-/// With no held-back labels, the middle point is right this share of the way from chance to certainty.
-const CAUTIOUS_SKILL: f64 = 0.45;
-/// The rise in log odds from the lowest rank to the highest, before any label is seen.
-const CAUTIOUS_SLOPE: f64 = 3.0;
-/// How far the level and the slope are expected to be from those.
-const SPREADS: [f64; 2] = [1.5, 2.0];
-
-/// Evenly spaced quantiles of the margins.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Ranks(Vec<f64>);
-
-impl Ranks {
-    pub fn of(mut margins: Vec<f64>) -> Self {
-        margins.sort_unstable_by(f64::total_cmp);
-        let knots = KNOTS.min(margins.len());
-        Self((0..knots).map(|knot| margins[(2 * knot + 1) * margins.len() / (2 * knots)]).collect())
-    }
-
-    /// From −½ for the smallest margin to ½ for the largest.
-    #[inline]
-    pub fn rank(&self, margin: f64) -> f64 {
-        let below = self.0.partition_point(|&knot| knot < margin);
-        let position = match (below.checked_sub(1).map(|last| self.0[last]), self.0.get(below)) {
-            (None, None) => return 0.0,
-            (_, Some(&knot)) if knot == margin => (below + self.0.partition_point(|&knot| knot <= margin)) as f64 / 2.0,
-            (Some(low), Some(high)) => below as f64 - 0.5 + (margin - low) / (high - low),
-            _ => below as f64,
-        };
-        position / self.0.len() as f64 - 0.5
-    }
-}
+/// The log odds of the middle point's skill, and their rise from the lowest rank to the highest, with no held-back label.
+const CAUTIOUS: [f64; 2] = [-0.3, 3.0];
+/// Where a fit starts, and how far from there it is expected to end.
+const START: [f64; 2] = [-0.2, 4.5];
+const SPREADS: [f64; 2] = [2.5, 2.0];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Calibration {
+    /// How many held-back labels it rests on.
+    pub labels: usize,
     ranks: Ranks,
+    chance: f64,
     level: f64,
     slope: f64,
 }
@@ -49,33 +27,58 @@ impl Calibration {
     /// Each outcome is a held-back label's rank, and whether it was right.
     pub fn fit(ranks: Ranks, outcomes: &[(f64, bool)], classes: usize) -> Self {
         let chance = 1.0 / classes.max(2) as f64;
-        let middle = chance + CAUTIOUS_SKILL * (1.0 - chance);
-        let start = [(middle / (1.0 - middle)).ln(), CAUTIOUS_SLOPE];
+        let start = if outcomes.is_empty() { CAUTIOUS } else { START };
         let [mut level, mut slope] = start;
         let stiffness = SPREADS.map(|spread| spread.powi(-2));
-        for _ in 0..50 {
+        // Fisher scoring, in half steps, since whole ones can circle where the labels do no better than chance.
+        for _ in 0..100 {
             let mut gradient = [(level - start[0]) * stiffness[0], (slope - start[1]) * stiffness[1]];
             let [mut aa, mut ab, mut bb] = [stiffness[0], 0.0, stiffness[1]];
             for &(rank, is_right) in outcomes {
-                let fitted = logistic(level + slope * rank);
-                let (miss, curvature) = (fitted - f64::from(is_right), fitted * (1.0 - fitted));
+                let (rank, skill) = (rank - 0.5, logistic(level + slope * (rank - 0.5)));
+                let fitted = chance + (1.0 - chance) * skill;
+                let miss = (fitted - f64::from(is_right)) * skill / fitted;
+                let curvature = (1.0 - fitted) * skill * skill / fitted;
                 gradient = [gradient[0] + miss, gradient[1] + miss * rank];
                 [aa, ab, bb] = [aa + curvature, ab + curvature * rank, bb + curvature * rank * rank];
             }
-            let determinant = aa * bb - ab * ab;
+            let determinant = 2.0 * (aa * bb - ab * ab);
             level -= ((bb * gradient[0] - ab * gradient[1]) / determinant).clamp(-1.0, 1.0);
             slope -= ((aa * gradient[1] - ab * gradient[0]) / determinant).clamp(-1.0, 1.0);
         }
-        Self { ranks, level, slope: slope.max(0.1) }
+        Self { labels: outcomes.len(), ranks, chance, level, slope: slope.max(0.1) }
     }
 
     #[inline]
     pub fn confidence(&self, margin: f64) -> f64 {
-        logistic(self.level + self.slope * self.ranks.rank(margin))
+        self.chance + (1.0 - self.chance) * logistic(self.level + self.slope * (self.ranks.rank(margin) - 0.5))
     }
 }
 
 #[inline]
 fn logistic(x: f64) -> f64 {
     1.0 / (1.0 + (-x).exp())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The confidence by rank, after `count` labels that are right as often as `truth` says.
+    fn fitted(count: u32, truth: impl Fn(f64) -> f64) -> impl Fn(f64) -> f64 {
+        let ranks = (0..count).map(|n| (f64::from(n) / f64::from(count), (f64::from(n) * 0.618_034).fract()));
+        let outcomes: Vec<_> = ranks.map(|(rank, draw)| (rank, draw < truth(rank))).collect();
+        let calibration = Calibration::fit(Ranks::of((0..=1000).map(f64::from).collect()), &outcomes, 4);
+        move |rank| calibration.confidence(1000.0 * rank)
+    }
+
+    #[test]
+    fn many_labels_give_the_true_curve_and_few_stay_cautious() {
+        let curves: [fn(f64) -> f64; 3] = [|rank| 0.25 + 0.75 * logistic(7.0 * rank - 2.0), |_| 0.7, |_| 0.25];
+        for truth in curves {
+            let confidence = fitted(3000, truth);
+            assert!([0.05, 0.5, 0.95].into_iter().all(|rank| (confidence(rank) - truth(rank)).abs() < 0.03));
+        }
+        assert!(fitted(0, |_| 1.0)(1.0) < 0.85 && fitted(20, |_| 1.0)(0.1) < 0.95);
+    }
 }

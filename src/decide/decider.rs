@@ -1,14 +1,15 @@
 //! Chooses the rule, and gives each point its verdict.
 
 use super::beliefs::{Evidence, Opinion};
-use super::calibration::{Calibration, Ranks};
+use super::calibration::Calibration;
 use super::rule::{Pick, Rule, pick};
-use super::{Status, Verdict};
+use super::{Gauge, Status, Verdict};
 use crate::config::{Config, RuleChoice};
 use crate::error::{Error, Result};
 use crate::labels::Given;
 use crate::model::coding::Coding;
 use crate::model::point::probabilities;
+use crate::model::ranks::Ranks;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -29,6 +30,8 @@ pub(crate) struct Decider {
     pub typical_margin: f64,
     /// Without one, the confidence is the label's probability.
     calibration: Option<Calibration>,
+    /// None if the method gives no novelty.
+    pub gauge: Option<Gauge>,
     /// Each lane's rule. Only the solve that chose them needs them.
     #[serde(skip)]
     lanes: Vec<Rule>,
@@ -103,12 +106,14 @@ impl Decider {
         let mut margins: Vec<f64> = evidence.sample_in(0, classes).map(|row| lanes[0].pick(row).margin).collect();
         margins.sort_unstable_by(f64::total_cmp);
         let typical_margin = margins.get(margins.len() / 2).copied().unwrap_or(1.0);
-        let calibration = (config.validation.folds > 0 && has_classes).then(|| calibrate(&lanes, evidence, classes));
-        Ok(Self { coding, choice, rule: lanes[0].clone(), typical_margin, calibration, lanes })
+        let calibration = (config.validation.folds > 0 && has_classes).then(|| calibrate(&lanes, evidence, given));
+        let gauge = Gauge::choose(evidence, classes, given.background, prefers_centring).filter(|_| has_classes);
+        Ok(Self { coding, choice, rule: lanes[0].clone(), typical_margin, calibration, gauge, lanes })
     }
 
-    pub fn is_calibrated(&self) -> bool {
-        self.calibration.is_some()
+    /// How many held-back labels the confidence rests on. None if it is only the label's probability.
+    pub fn calibrated_on(&self) -> Option<usize> {
+        self.calibration.as_ref().map(|calibration| calibration.labels)
     }
 
     /// The verdict on a reached point without a label.
@@ -206,7 +211,8 @@ fn outcomes(lanes: &[Rule], evidence: &Evidence) -> Vec<bool> {
         .collect()
 }
 
-fn calibrate(lanes: &[Rule], evidence: &Evidence, classes: usize) -> Calibration {
+fn calibrate(lanes: &[Rule], evidence: &Evidence, given: &Given) -> Calibration {
+    let classes = given.classes.len();
     let ranks_in = |(lane, rule): (usize, &Rule)| {
         Ranks::of(evidence.sample_in(lane, classes).map(|row| rule.pick(row).margin).collect())
     };
@@ -214,7 +220,8 @@ fn calibrate(lanes: &[Rule], evidence: &Evidence, classes: usize) -> Calibration
     let outcome = |opinion: &Opinion| {
         decided(lanes, opinion).map(|pick| (ranks[opinion.lane].rank(pick.margin), pick.class == opinion.class))
     };
-    let outcomes: Vec<(f64, bool)> = evidence.held_back.iter().filter_map(outcome).collect();
+    let held_back = evidence.held_back.iter().filter(|_| given.unlabelled_background().is_none());
+    let outcomes: Vec<(f64, bool)> = held_back.filter_map(outcome).collect();
     Calibration::fit(ranks[0].clone(), &outcomes, classes)
 }
 

@@ -6,9 +6,11 @@
 mod beliefs;
 mod calibration;
 mod decider;
+mod gauge;
 mod rule;
 mod verdict;
 
 pub(crate) use beliefs::{Beliefs, Opinion, log_ratios};
 pub(crate) use decider::{Decider, Dispute, Validation};
+pub(crate) use gauge::Gauge;
 pub(crate) use verdict::{Census, Status, Verdict};

@@ -33,12 +33,26 @@ impl Status {
 pub(crate) struct Verdict {
     pub confidence: f32,
     class: u16,
-    status: u16,
+    /// The status in the lowest two bits, and above them the novelty in steps of 1 ÷ 16,383.
+    marks: u16,
 }
+
+const STATUS_BITS: u16 = 2;
+const NOVELTY_STEPS: f64 = (u16::MAX >> STATUS_BITS) as f64;
 
 impl Verdict {
     pub fn new(status: Status, class: usize, confidence: f64) -> Self {
-        Self { confidence: confidence as f32, class: class as u16, status: status as u16 }
+        Self { confidence: confidence as f32, class: class as u16, marks: status as u16 }
+    }
+
+    pub fn with_novelty(self, novelty: f64) -> Self {
+        let steps = (novelty.clamp(0.0, 1.0) * NOVELTY_STEPS).round() as u16;
+        Self { marks: steps << STATUS_BITS | self.status() as u16, ..self }
+    }
+
+    /// What the method measured, or 0. [`Gauge`](super::Gauge) has the last word.
+    pub(super) fn novelty(self) -> f64 {
+        f64::from(self.marks >> STATUS_BITS) / NOVELTY_STEPS
     }
 
     pub fn without_confidence(status: Status) -> Self {
@@ -51,7 +65,7 @@ impl Verdict {
     }
 
     pub fn status(self) -> Status {
-        match self.status {
+        match self.marks % (1 << STATUS_BITS) {
             1 => Status::Given,
             2 => Status::Inferred,
             3 => Status::Tie,

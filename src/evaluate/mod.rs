@@ -23,12 +23,13 @@ const WIDEST_MATRIX: usize = 20;
 pub(crate) struct Evaluation {
     /// The points with a true label that were not given.
     pub points: u64,
-    /// Includes the unreached and the missing.
+    /// Includes the unreached, the abstained and the missing.
     pub wrong: u64,
     /// `wrong` as a share of `points`.
     pub error: f64,
     pub given: u64,
     pub unreached: u64,
+    pub abstained: u64,
     /// Points with a true label that the results lack.
     pub missing: u64,
     /// Points of the results that have no true label.
@@ -85,6 +86,7 @@ fn digest(id: &str) -> Digest {
 enum Outcome {
     Given,
     Unreached,
+    Abstained,
     Labelled(usize),
 }
 
@@ -128,6 +130,7 @@ impl Comparison {
             point.exact = exact;
             point.outcome = Some(match (status, label) {
                 (Some("given"), _) => Outcome::Given,
+                (Some("abstained"), _) => Outcome::Abstained,
                 (_, "") => Outcome::Unreached,
                 _ => Outcome::Labelled(self.classes.number(label)),
             });
@@ -172,6 +175,7 @@ pub(crate) fn evaluate(results: &Path, truth: &Path, options: &TableOptions) -> 
             }
             Some(Outcome::Labelled(class)) => label = Some(class),
             Some(Outcome::Unreached) => evaluation.unreached += 1,
+            Some(Outcome::Abstained) => evaluation.abstained += 1,
             None => evaluation.missing += 1,
         }
         *counts.entry((point.class, label)).or_default() += 1;
@@ -238,8 +242,15 @@ impl Display for Evaluation {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let percent = |share: Option<f64>| share.map_or("-".to_owned(), |share| format!("{:.2}%", 100.0 * share));
         writeln!(formatter, "error {}: {} of {} points are wrong", percent(Some(self.error)), self.wrong, self.points)?;
+        if self.abstained > 0 {
+            let unlabelled = self.abstained + self.unreached + self.missing;
+            let (wrong, labelled) = (self.wrong - unlabelled, self.points - unlabelled);
+            let error = percent((labelled > 0).then(|| wrong as f64 / labelled as f64));
+            writeln!(formatter, "error {error} where there is a label: {wrong} of {labelled} points")?;
+        }
         for (count, what) in [
             (self.unreached, "unreached, counted as wrong"),
+            (self.abstained, "abstained, counted as wrong"),
             (self.missing, "missing from the results, counted as wrong"),
             (self.given, "given, left out"),
             (self.without_truth, "without a true label, left out"),

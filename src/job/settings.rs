@@ -17,6 +17,9 @@ pub(crate) struct ConfigOptions {
     /// Set one key of the config, such as regions.damping=0.9; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     pub set: Vec<(String, String)>,
+    /// Add a class of this name for the points of no given class; it needs no labels, and "" removes it
+    #[arg(long, value_name = "CLASS")]
+    pub background: Option<String>,
     /// The thesis's lambda, with all weights scaled to sum to 1 [default: 0, which fixes the given labels]
     #[arg(long, value_name = "X", allow_negative_numbers = true)]
     pub lambda: Option<f64>,
@@ -38,6 +41,7 @@ impl ConfigOptions {
     pub(super) fn flags(&self) -> Vec<(String, String)> {
         let number = |value: f64| toml::Value::from(value).to_string();
         let flags = [
+            ("background.class", self.background.as_deref().map(|name| toml::Value::from(name).to_string())),
             ("labels.lambda", self.lambda.map(number)),
             ("solver.tolerance", self.tolerance.map(number)),
             ("solver.max_iterations", self.max_iterations.map(|count| count.min(i64::MAX as u64).to_string())),

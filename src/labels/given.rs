@@ -98,6 +98,8 @@ pub(crate) struct Given {
     pub points: u64,
     pub held_back: u64,
     pub warnings: Vec<String>,
+    /// The class of all that is of no other. It needs no labels.
+    pub background: Option<usize>,
     /// None, until [`Self::group_duplicates`] looks for them.
     pub duplicates: Duplicates,
     /// Over all workers.
@@ -112,12 +114,16 @@ impl Given {
         let worker = graph.worker;
         let region_labels = region_labels(&store.outline)?;
         let (coding, classes) = match coded::find(graph, store, config)? {
-            None => (Coding::Classes, find_classes(worker, store, &region_labels)?),
+            None => (Coding::Classes, find_classes(worker, store, &region_labels, config.background.class())?),
+            Some(_) if config.background.class().is_some() => {
+                return Err(Error::input("--background is for classes, not for numbers or labels with parts"));
+            }
             Some(coded) if region_labels.is_empty() => coded,
             Some(_) => {
                 return Err(Error::input("--region-labels are for classes, not for numbers or labels with parts"));
             }
         };
+        let background = classes.iter().position(|class| Some(class.as_str()) == config.background.class());
         let (regions, mut warnings) = find_regions(worker, store, &region_labels, &classes)?;
         let (mut spool, mut spooled) = (Spool::new(worker.memory)?, Vec::new());
         let (mut absent, mut totals) = (Vec::new(), [0; 2]);
@@ -158,6 +164,7 @@ impl Given {
             points: totals[0],
             held_back: 0,
             warnings,
+            background,
             duplicates: Duplicates::default(),
             regions,
             rows,
@@ -176,11 +183,15 @@ impl Given {
     }
 
     fn fault(&self) -> Option<String> {
-        let counts = self.classes.iter().zip(&self.counts[0]);
+        let counts = self.classes.iter().zip(&self.counts[0]).enumerate();
+        let counts = counts.filter(|(class, _)| Some(*class) != self.background).map(|(_, counted)| counted);
         let unmatched: Vec<_> = counts.filter(|(_, count)| **count == 0.0).map(|(class, _)| class.clone()).collect();
         match &self.classes[..] {
             _ if self.coding != Coding::Classes => (self.points == 0).then(|| "no label finds a point".to_owned()),
             [] => Some("there are no labels: give --labels or --region-labels, with at least two classes".to_owned()),
+            [only] if self.background.is_some() => {
+                Some(format!("the labels name no class beside the background `{only}`"))
+            }
             [only] => Some(format!("the labels name only the class `{only}`, and at least two classes are needed")),
             _ if unmatched.is_empty() => None,
             _ => Some(format!(
@@ -201,6 +212,11 @@ impl Given {
         graph.worker.team.sum(&mut counts)?;
         self.counts = (0..self.lanes).map(|lane| counts[lane * classes..][..classes].to_vec()).collect();
         Ok(())
+    }
+
+    /// The background class, if no label names it. Held-back labels then say nothing of how often it is right.
+    pub fn unlabelled_background(&self) -> Option<usize> {
+        self.background.filter(|&class| self.counts[0][class] < 1.0)
     }
 
     /// A shard's labels, in the order of their points.
@@ -236,11 +252,17 @@ pub(super) fn listing(names: impl Iterator<Item = String>, count: usize) -> Stri
 }
 
 /// The names of all classes, in order. Collective.
-pub(crate) fn find_classes(worker: Worker, store: &Store, region_labels: &[RegionLabel]) -> Result<Vec<String>> {
+pub(crate) fn find_classes(
+    worker: Worker,
+    store: &Store,
+    region_labels: &[RegionLabel],
+    background: Option<&str>,
+) -> Result<Vec<String>> {
     let too_many = || {
         Error::input(format_args!("the labels name over {MOST_CLASSES} classes, the limit; are their columns swapped?"))
     };
     let mut names: BTreeSet<String> = region_labels.iter().map(|label| label.label.clone()).collect();
+    names.extend(background.map(str::to_owned));
     for shard in store.placement(worker).own_shards() {
         store.table(Relation::LABELS, shard).scan(|entry| {
             for (class, _) in StoredLabel::decode(entry.value).rows() {

@@ -1,7 +1,9 @@
 //! How a point's regions add up to its score. A solve stores this, and updates and explanations score with it.
 
 use super::geometry::Geometry;
+use super::novelty::Novelty;
 use super::point::RowShape;
+use super::split_class::SplitClass;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +35,10 @@ pub(crate) struct Mixing {
     pub log_prior: Vec<f64>,
     /// A given point's pull is the first, plus the second times its weight in free regions.
     pub pull: (f64, f64),
+    /// With one, a region's values go on after the classes with its further components.
+    pub split: Option<SplitClass>,
+    /// Word families have one. A word's likenesses are the last of its values.
+    pub novelty: Option<Novelty>,
 }
 
 /// What is stored for a region: the total weight of its members, its own weight, and a value for each class.
@@ -89,6 +95,30 @@ impl Mixing {
     /// Visits each membership with its addition to the score of each class. Returns the score, and the point's weight
     /// in free regions. A sweep computes the same for whole batches.
     pub fn score(&self, memberships: &[Membership], visit: &mut dyn FnMut(usize, &[f64])) -> (Vec<f64>, f64) {
+        let Some(split) = &self.split else { return self.add_up(&self.log_prior, memberships, visit) };
+        let mut priors = split.log_priors(&Vec::from_iter(self.log_prior.iter().map(|prior| prior.exp())));
+        if let Some((background, novelty)) = split.background.zip(self.novelty.as_ref()) {
+            let tilt = background.tilt(novelty.of(self, memberships));
+            split.own_columns().for_each(|column| priors[column] += tilt);
+        }
+        let (scores, free_weight) = self.add_up(&priors, memberships, &mut |_, _| {});
+        // The component that fits the point best speaks for its class.
+        let (best, mut merged) = (split.best_column(&scores), vec![0.0; split.classes]);
+        self.add_up(&priors, memberships, &mut |index, part| {
+            merged.copy_from_slice(&part[..split.classes]);
+            merged[split.class] = part[best];
+            visit(index, &merged);
+        });
+        (split.merged(&scores).collect(), free_weight)
+    }
+
+    /// The same, with a score for each of `priors`.
+    fn add_up(
+        &self,
+        priors: &[f64],
+        memberships: &[Membership],
+        visit: &mut dyn FnMut(usize, &[f64]),
+    ) -> (Vec<f64>, f64) {
         let weight_of = |&(family, weight, region): &Membership| match self.families[family] {
             FamilyRule::Unused => 0.0,
             FamilyRule::Free => f64::from(weight) * region.weight(),
@@ -99,11 +129,14 @@ impl Mixing {
         let free = norms.iter().zip(&self.families).filter(|(_, rule)| **rule == FamilyRule::Free);
         let free_weight: f64 = free.map(|(norm, _)| norm).sum();
         let (word_share, free_share) = self.shares(self.has_words(), free_weight > 0.0);
-        let mut scores: Vec<f64> = self.log_prior.iter().map(|prior| word_share * prior).collect();
+        let mut scores: Vec<f64> = priors.iter().map(|prior| word_share * prior).collect();
         let (mut part, shape) = (vec![0.0; scores.len()], RowShape::single(scores.len()));
         for (index, membership) in memberships.iter().enumerate().filter(|(_, membership)| weight_of(membership) > 0.0)
         {
-            part.iter_mut().zip(membership.2.values()).for_each(|(part, &value)| *part = value.into());
+            let values = membership.2.values();
+            // A region that was made from decided points knows the split class only as a whole.
+            self.split.iter().for_each(|split| part.fill(values[split.class].into()));
+            part.iter_mut().zip(values).for_each(|(part, &value)| *part = value.into());
             let factor = match self.families[membership.0] {
                 FamilyRule::Words { scale, .. } => word_share * scale / norms[membership.0],
                 _ => {

@@ -7,9 +7,12 @@
 pub(crate) mod coding;
 pub(crate) mod geometry;
 pub(crate) mod mixing;
+pub(crate) mod novelty;
 pub(crate) mod point;
+pub(crate) mod ranks;
 mod real;
 pub(crate) mod soft_label;
+pub(crate) mod split_class;
 pub(crate) mod tree;
 
 pub(crate) use real::Real;

@@ -104,6 +104,7 @@ fn solution_json(solution: &Solution) -> Value {
         "rule": solution.decider.choice,
         "held_back": validation.as_ref().map_or(0, |validation| validation.labels),
         "held_back_error": validation.as_ref().map(|validation| validation.errors as f64 / validation.labels as f64),
+        "calibrated_on": solution.decider.calibrated_on(),
         "labels_alone_error": fit.labels_alone_error,
         "disputed": solution.disputes,
         "details": fit.details,
@@ -186,8 +187,13 @@ fn describe(solution: &Solution, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "held back  {error:.1}% wrong of {}", counted(validation.labels, "label"))?;
         fit.labels_alone_error.iter().try_for_each(|error| write!(out, "; the labels alone: {:.1}%", 100.0 * error))?;
         writeln!(out)?;
-    } else if solution.decider.is_calibrated() {
-        writeln!(out, "held back  none: with so few labels, the confidence is a cautious guess")?;
+    }
+    match (solution.decider.calibrated_on(), validation) {
+        (Some(0), None) => writeln!(out, "held back  none: with so few labels, the confidence is a cautious guess")?,
+        (Some(0), Some(_)) => {
+            writeln!(out, "           they cannot test every class, so the confidence is a cautious guess")?
+        }
+        _ => {}
     }
     for dispute in disputes.iter().take(MOST_DISPUTES_SHOWN) {
         let [id, given, suggested] = [&dispute.id, &dispute.given, &dispute.suggested].map(|text| printable(text));

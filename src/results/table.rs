@@ -2,7 +2,8 @@
 
 use super::Solution;
 use super::ordered::{RowSink, write_in_order};
-use crate::error::Result;
+use crate::decide::Status;
+use crate::error::{Error, Result};
 use crate::model::coding::Coding;
 use crate::patch::{Decided, View};
 use crate::store::Store;
@@ -22,6 +23,16 @@ pub(crate) struct OutputOptions {
     /// Add a column p:CLASS for each class, with the solver's distribution
     #[arg(long)]
     pub probabilities: bool,
+    /// Add a column novelty, from 0 to 1, which is high for points of no given class
+    #[arg(long)]
+    pub novelty: bool,
+    /// Leave out inferred labels with a confidence below X, and give their rows the status abstained
+    #[arg(long, value_name = "X", value_parser = probability, allow_negative_numbers = true)]
+    pub min_confidence: Option<f64>,
+}
+
+fn probability(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|value| (0.0..=1.0).contains(value)).ok_or("expected a number from 0 to 1")
 }
 
 impl OutputOptions {
@@ -31,10 +42,18 @@ impl OutputOptions {
     }
 }
 
+/// What the options ask of each row.
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+struct Shown {
+    probabilities: bool,
+    novelty: bool,
+    min_confidence: Option<f64>,
+}
+
 pub(crate) struct ResultTable<'a> {
     worker: Worker<'a>,
     solution: &'a Solution,
-    probabilities: bool,
+    shown: Shown,
     encoder: Encoder,
     /// Only the first worker has one.
     output: Option<Output>,
@@ -44,9 +63,15 @@ impl<'a> ResultTable<'a> {
     /// The first worker's options count. Collective.
     pub fn create(worker: Worker<'a>, solution: &'a Solution, options: &OutputOptions) -> Result<Self> {
         let path = options.output.as_deref();
-        let (format, probabilities) =
-            worker.team.from_root(|| Ok((options.format.unwrap_or(Format::of(path)), options.probabilities)))?;
+        let OutputOptions { probabilities, novelty, min_confidence, .. } = *options;
+        let own = (options.format.unwrap_or(Format::of(path)), Shown { probabilities, novelty, min_confidence });
+        let (format, shown) = worker.team.from_root(|| Ok(own))?;
         let coding = &solution.decider.coding;
+        if shown.novelty && solution.decider.gauge.is_none() {
+            return Err(Error::input("this config's method gives no --novelty; the default config does"));
+        } else if shown.min_confidence.is_some() && matches!(coding, Coding::Numbers(_)) {
+            return Err(Error::input("--min-confidence is for classes: a number has no confidence"));
+        }
         let is_numeric = |name| name == "confidence" || (name == "label" && matches!(coding, Coding::Numbers(_)));
         let mut columns = Vec::from(
             ["id", "label", "confidence", "status"].map(|name| Column { name: name.into(), numeric: is_numeric(name) }),
@@ -55,10 +80,11 @@ impl<'a> ResultTable<'a> {
             columns
                 .extend(tree.parts.iter().map(|part| Column { name: format!("label:{}", part.name), numeric: false }));
         }
-        let outcomes = coding.outcomes(&solution.classes).into_iter().filter(|_| probabilities);
+        columns.extend(shown.novelty.then(|| Column { name: "novelty".into(), numeric: true }));
+        let outcomes = coding.outcomes(&solution.classes).into_iter().filter(|_| shown.probabilities);
         columns.extend(outcomes.map(|outcome| Column { name: format!("p:{outcome}"), numeric: true }));
         let output = worker.team.is_root().then(|| Output::create(path, format, &columns)).transpose()?;
-        Ok(Self { worker, solution, probabilities, encoder: Encoder::new(format, &columns), output })
+        Ok(Self { worker, solution, shown, encoder: Encoder::new(format, &columns), output })
     }
 
     /// Writes all of the store's points. Collective.
@@ -73,10 +99,10 @@ impl<'a> ResultTable<'a> {
         store: &Store,
         mut rows: impl FnMut(usize, &mut dyn FnMut(&str, Decided) -> Result<()>) -> Result<()>,
     ) -> Result<()> {
-        let Self { worker, solution, probabilities, encoder, output } = self;
+        let Self { worker, solution, shown, encoder, output } = self;
         worker.progress.say("writing results");
         write_in_order(*worker, store.placement(*worker), encoder, output.as_mut(), |shard, sink| {
-            rows(shard, &mut |id, decided| write_row(id, decided, solution, *probabilities, sink))
+            rows(shard, &mut |id, decided| write_row(id, decided, solution, *shown, sink))
         })
     }
 
@@ -91,10 +117,15 @@ impl<'a> ResultTable<'a> {
     }
 }
 
-fn write_row(id: &str, decided: Decided, solution: &Solution, with_probabilities: bool, sink: RowSink) -> Result<()> {
+fn write_row(id: &str, decided: Decided, solution: &Solution, shown: Shown, sink: RowSink) -> Result<()> {
     let (Decided { verdict, log_ratios, .. }, coding) = (decided, &solution.decider.coding);
-    let (mut parts, spelt) = (Vec::new(), verdict.class().and_then(|_| coding.spell(log_ratios)));
-    let label = match (verdict.class(), coding) {
+    // The threshold applies to the confidence as it is written, to four decimals.
+    let is_unsure = |least: f64| (f64::from(verdict.confidence) * 1e4).round() / 1e4 < least;
+    let abstains =
+        shown.min_confidence.is_some_and(is_unsure) && matches!(verdict.status(), Status::Inferred | Status::Tie);
+    let class = verdict.class().filter(|_| !abstains);
+    let (mut parts, spelt) = (Vec::new(), class.and_then(|_| coding.spell(log_ratios)));
+    let label = match (class, coding) {
         (None, _) => Cell::Empty,
         (_, Coding::Numbers(scale)) => Cell::Precise(scale.number(log_ratios)),
         (Some(class), _) => Cell::Text(spelt.as_deref().unwrap_or(&solution.classes[class])),
@@ -105,10 +136,13 @@ fn write_row(id: &str, decided: Decided, solution: &Solution, with_probabilities
         parts.resize(tree.parts.len(), Cell::Empty);
     }
     let confidence = verdict.shown_confidence().map_or(Cell::Empty, Cell::Number);
-    let cells = [Cell::Text(id), label, confidence, Cell::Text(verdict.status().name())];
-    if !with_probabilities && parts.is_empty() {
+    let cells =
+        [Cell::Text(id), label, confidence, Cell::Text(if abstains { "abstained" } else { verdict.status().name() })];
+    let gauge = solution.decider.gauge.as_ref().filter(|_| shown.novelty);
+    parts.extend(gauge.map(|gauge| Cell::Number(gauge.novelty(verdict, log_ratios))));
+    if !shown.probabilities && parts.is_empty() {
         return sink(&cells);
     }
-    let probabilities = with_probabilities.then(|| coding.probabilities(log_ratios)).into_iter().flatten();
+    let probabilities = shown.probabilities.then(|| coding.probabilities(log_ratios)).into_iter().flatten();
     sink(&cells.into_iter().chain(parts).chain(probabilities.map(Cell::Precise)).collect::<Vec<_>>())
 }

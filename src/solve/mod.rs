@@ -61,6 +61,11 @@ pub(crate) trait Scorer {
     /// The point's log probabilities plus any constant, or none if nothing speaks of it. `visit` gets each
     /// membership's position and what it adds to them.
     fn score(&self, point: &Evidence, visit: &mut dyn FnMut(usize, &[f64])) -> Option<Vec<f64>>;
+
+    /// From 0 to 1, if the method measures how unlike the labelled points a point is.
+    fn novelty(&self, _: &Evidence) -> Option<f64> {
+        None
+    }
 }
 
 /// Collective.
@@ -96,6 +101,7 @@ pub(crate) fn solve_from(
 ) -> Result<Solution> {
     config.check_families(&store.outline.families)?;
     let config = &config.suited_to(&store.outline.families);
+    config.check_background(&store.outline.families)?;
     Solution::clear(store);
     let mut graph = Graph::open(worker, store);
     let unweighed = weigh_regions(&mut graph, store, config.method)?;

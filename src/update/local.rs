@@ -28,7 +28,7 @@ pub(super) fn repair<'a>(
 ) -> Result<Option<(Solution, Changes<'a>)>> {
     let mut solution = before.clone();
     solution.fit.warnings.clear();
-    let Some(relabelled) = relabelled(worker, (old, store), relabels, &mut solution)? else { return Ok(None) };
+    let Some(relabelled) = relabelled(worker, (old, store), config, relabels, &mut solution)? else { return Ok(None) };
     let [moves, relabels] = [moved.len(), relabelled.len()].map(|count| worker.total(count as u64));
     let (moves, relabels) = (moves?, relabels?);
     if moves + relabels == 0 {
@@ -105,6 +105,7 @@ pub(super) fn repair<'a>(
 fn relabelled(
     worker: Worker,
     (old, store): (&Store, &Store),
+    config: &Config,
     relabels: bool,
     solution: &mut Solution,
 ) -> Result<Option<Vec<Vec<u8>>>> {
@@ -115,7 +116,9 @@ fn relabelled(
     let are_regions_alike =
         rules == region_labels(&old.outline)? && region_weights(&store.outline)? == region_weights(&old.outline)?;
     let has_classes = solution.decider.coding == Coding::Classes;
-    if !are_regions_alike || (has_classes && find_classes(worker, store, &rules)? != solution.classes) {
+    if !are_regions_alike
+        || (has_classes && find_classes(worker, store, &rules, config.background.class())? != solution.classes)
+    {
         return Ok(None);
     }
     let (mut labels, most) = (Vec::new(), worker.memory.workspace() / 2000);

@@ -256,12 +256,14 @@ impl Predictor<'_> {
             memberships.extend(
                 own.iter().zip(&states).map(|((region, ..), state)| (region.family, region.weight, RegionState(state))),
             );
-            let Some(scores) =
-                self.scorer.score(&Evidence { memberships: &memberships, vectors: &asked.vectors }, &mut |_, _| {})
-            else {
+            let evidence = Evidence { memberships: &memberships, vectors: &asked.vectors };
+            let Some(scores) = self.scorer.score(&evidence, &mut |_, _| {}) else {
                 break;
             };
-            let before = std::mem::replace(&mut outcome, inferred(scores, 0, &self.solution.decider));
+            let before = std::mem::replace(
+                &mut outcome,
+                inferred(scores, self.scorer.novelty(&evidence), 0, &self.solution.decider),
+            );
             let is_still =
                 before.log_ratios.iter().zip(&outcome.log_ratios).all(|(a, b)| (a - b).abs() <= 1e-6 * b.abs());
             if own.is_empty() || is_still {

@@ -58,11 +58,11 @@ pub(super) fn deviations(log_ratios: &[f32]) -> Vec<f32> {
 }
 
 /// The outcome of a reached point without a label.
-pub(super) fn inferred(mut scores: Vec<f64>, depth: u32, decider: &Decider) -> Outcome {
+pub(super) fn inferred(mut scores: Vec<f64>, novelty: Option<f64>, depth: u32, decider: &Decider) -> Outcome {
     let classes = scores.len();
     to_log_ratios(&mut scores, classes);
     let log_ratios: Vec<f32> = scores.into_iter().map(|ratio| ratio as f32).collect();
-    Outcome { verdict: decider.decide(&log_ratios), depth, log_ratios }
+    Outcome { verdict: decider.decide(&log_ratios).with_novelty(novelty.unwrap_or(0.0)), depth, log_ratios }
 }
 
 impl Values<'_> {
@@ -127,8 +127,11 @@ impl Values<'_> {
             return unreached();
         }
         let Some(label) = &held.label else {
-            let scores = self.scorer.score(&Evidence { memberships, vectors: &[] }, &mut |_, _| {});
-            return scores.map_or_else(unreached, |scores| inferred(scores, depth, self.decider));
+            let evidence = Evidence { memberships, vectors: &[] };
+            let scores = self.scorer.score(&evidence, &mut |_, _| {});
+            return scores.map_or_else(unreached, |scores| {
+                inferred(scores, self.scorer.novelty(&evidence), depth, self.decider)
+            });
         };
         let distribution = self.mixing.map_or(label.distribution.clone(), |mixing| {
             let (mut scores, free_weight) = mixing.score(memberships, &mut |_, _| {});

@@ -1,6 +1,7 @@
 //! Drives the real program in scratch folders.
 
 mod cluster;
+mod confidence;
 mod configs;
 mod duplicates;
 mod explain;
@@ -9,6 +10,7 @@ mod harmonic;
 mod harness;
 mod inductive;
 mod memory;
+mod novelty;
 mod parametric;
 mod report;
 mod running;

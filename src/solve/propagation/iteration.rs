@@ -1,5 +1,6 @@
 //! One sweep, from the regions' state to their next.
 
+use super::components::Components;
 use super::point_step::{Extras, Findings, PointStep};
 use super::weights::Weights;
 use crate::decide::Beliefs;
@@ -21,9 +22,21 @@ pub(super) struct Iteration<'a, T> {
 
 impl<'a, T: Real> Iteration<'a, T> {
     /// Collective.
-    pub fn new(problem: Problem<'a>, weights: Weights<T>, depths: Array<u32>) -> Result<Self> {
+    pub fn new(
+        problem: Problem<'a>,
+        mut weights: Weights<T>,
+        components: Option<Components>,
+        depths: Array<u32>,
+    ) -> Result<Self> {
         let Problem { graph, given, .. } = problem;
-        let (classes, lanes) = (given.classes.len(), given.lanes);
+        let split = components.as_ref().map(|components| &components.split);
+        let (classes, lanes) = (split.map_or(given.classes.len(), |split| split.columns()), given.lanes);
+        let log_priors = |lane| match split {
+            Some(split) => split.log_priors(&given.shares(lane)),
+            None => given.shares(lane).into_iter().map(f64::ln).collect(),
+        };
+        let priors = (0..lanes).flat_map(log_priors).map(T::of).collect();
+        weights.mixing.split = split.cloned();
         let shape = RowShape { classes, lanes, width: padded_width(classes * lanes) };
         let sweeper = Sweeper::new(graph, shape.width, weights.weightings())?;
         let step = PointStep {
@@ -34,7 +47,8 @@ impl<'a, T: Real> Iteration<'a, T> {
             extras: Extras::default(),
             findings: Findings::default(),
             watched: None,
-            priors: (0..lanes).flat_map(|lane| given.shares(lane)).map(|share| T::of(share.ln())).collect(),
+            priors,
+            components,
             factors: Vec::new(),
         };
         Ok(Self { problem, step, sweeper, factors: Vec::new() })

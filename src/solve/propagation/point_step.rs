@@ -1,5 +1,6 @@
 //! What a batch of points does in a sweep: sums of messages in, replies out.
 
+use super::components::Components;
 use super::weights::Weights;
 use crate::decide::Beliefs;
 use crate::engine::{Batch, Shard};
@@ -32,7 +33,9 @@ pub(super) struct Findings {
 
 pub(super) struct PointStep<'a, T> {
     pub given: &'a Given,
+    /// Its classes include the further components of a split class.
     pub shape: RowShape,
+    pub components: Option<Components>,
     pub weights: Weights<T>,
     pub beliefs: Beliefs<'a>,
     pub extras: Extras,
@@ -45,24 +48,46 @@ pub(super) struct PointStep<'a, T> {
 }
 
 impl<T: Real> PointStep<'_, T> {
-    /// Before the first sweep only given points speak.
+    /// Before the first sweep only given points speak, and those that start a component of the background.
     pub fn start(&mut self, batch: &mut Batch<T>) -> Result<()> {
-        let (shape, first, rows) = (self.shape, batch.points.start, batch.rows());
-        let mut labels = self.given.among(batch.shard, batch.points.clone()).peekable();
-        batch.silent = labels.peek().is_none();
-        for label in labels {
-            let (point, distribution) = (label.point() - first, label.distribution(shape.classes));
-            let vote = f64::from(self.given.duplicates.vote(rows.start + point));
-            for (family, replies) in batch.families() {
-                let inverse = self.weights.word_inverses[family].as_ref().map(|all| all.row(rows.start + point)[0]);
-                let reply = |p: f64| inverse.map_or(deviation(p, shape), |inverse| T::of(p * vote) * inverse);
-                for lane in (0..shape.lanes).filter(|&lane| !label.is_held_back_in(lane)) {
-                    let replies = &mut replies[point * shape.width..][shape.lane(lane)];
-                    replies.iter_mut().zip(&distribution).for_each(|(value, &p)| *value = reply(p));
+        let (shape, shard, points) = (self.shape, batch.shard, batch.points.clone());
+        batch.silent = true;
+        for label in self.given.among(shard, points.clone()) {
+            let mut distribution = label.distribution(shape.classes);
+            if let Some(Components { split, .. }) = &self.components {
+                distribution.swap(split.class, split.column_for(shard.points.hash(label.point())?));
+            }
+            let lanes = (0..shape.lanes).filter(|&lane| !label.is_held_back_in(lane));
+            lanes.for_each(|lane| self.speak(batch, label.point(), lane, &distribution));
+        }
+        let Some(components) = self.components.as_ref().filter(|it| it.split.background.is_some()) else {
+            return Ok(());
+        };
+        let mut labels = self.given.among(shard, points.clone()).peekable();
+        for (point, &hash) in points.clone().zip(shard.points.hashes_of(points)?) {
+            let (row, label) = (shard.rows.start + point, labels.next_if(|label| label.point() == point));
+            for lane in components.seeded_lanes(row, hash, self.given.duplicates.vote(row).into()) {
+                if label.is_none_or(|label| label.is_held_back_in(lane)) {
+                    let mut distribution = vec![0.0; shape.classes];
+                    distribution[components.split.column_for(hash)] = 1.0;
+                    self.speak(batch, point, lane, &distribution);
                 }
             }
         }
         Ok(())
+    }
+
+    /// Makes a point reply with this distribution in one lane.
+    fn speak(&self, batch: &mut Batch<T>, point: usize, lane: usize, distribution: &[f64]) {
+        let (shape, row, index) = (self.shape, batch.shard.rows.start + point, point - batch.points.start);
+        let vote = f64::from(self.given.duplicates.vote(row));
+        batch.silent = false;
+        for (family, replies) in batch.families() {
+            let inverse = self.weights.word_inverses[family].as_ref().map(|all| all.row(row)[0]);
+            let reply = |p: f64| inverse.map_or(deviation(p, shape), |inverse| T::of(p * vote) * inverse);
+            let replies = &mut replies[index * shape.width..][shape.lane(lane)];
+            replies.iter_mut().zip(distribution).for_each(|(value, &p)| *value = reply(p));
+        }
     }
 
     pub fn run(&mut self, batch: &mut Batch<T>) -> Result<()> {
@@ -72,7 +97,9 @@ impl<T: Real> PointStep<'_, T> {
         self.add_up(&rows, *first_family, scores, others);
         self.weights.mixing.geometry.receive(scores, self.shape);
         if self.extras.records {
-            self.beliefs.record(shard, points.clone(), scores, self.shape.width)?;
+            let merged = self.components.as_ref().map(|components| components.merged(scores, self.shape));
+            let width = merged.as_ref().map_or(self.shape.width, |_| self.given.classes.len() * self.shape.lanes);
+            self.beliefs.record(shard, points.clone(), merged.as_deref().unwrap_or(scores), width)?;
         }
         let labels = self.given.among(shard, points.clone());
         let settled: Vec<_> = labels.map(|label| (label, self.settle(shard, label, scores, points.start))).collect();
@@ -108,6 +135,15 @@ impl<T: Real> PointStep<'_, T> {
                 let share = shares[usize::from(free > T::ZERO)];
                 row.iter_mut().zip(&self.priors).for_each(|(score, &prior)| *score += share * prior);
             }
+            if let Some(components) = &self.components {
+                let free = self.weights.free_inverses.read(rows.clone()).iter();
+                components.tilt(
+                    rows.clone(),
+                    scores,
+                    self.shape,
+                    free.map(|&free| shares[usize::from(free > T::ZERO)]),
+                );
+            }
         }
     }
 
@@ -134,18 +170,28 @@ impl<T: Real> PointStep<'_, T> {
         let scores = &scores[(label.point() - first) * shape.width..][..shape.lanes * shape.classes];
         let mut lanes: Vec<f64> = scores.iter().map(|score| score.wide()).collect();
         let pull = self.weights.mixing.pull_on(weight_from(self.weights.free_inverses.row(row)[0]));
-        let (given, class) = (label.distribution(shape.classes), label.class());
+        let (classes, split) = (self.given.classes.len(), self.components.as_ref().map(|it| &it.split));
+        let (given, class) = (label.distribution(classes), label.class());
         for (lane, scores) in lanes.chunks_exact_mut(shape.classes).enumerate() {
             if label.is_held_back_in(lane) {
-                let rivals = scores.iter().filter(|&&score| score >= scores[class]).count();
-                self.findings.held_back_errors += u64::from(rivals > 1);
+                let scores = split.map_or_else(|| scores.to_vec(), |split| split.merged(scores).collect());
+                // No label can show a background that has none to be right, so none may count against it.
+                let rivals = (0..classes).filter(|&other| Some(other) != self.given.unlabelled_background());
+                self.findings.held_back_errors +=
+                    u64::from(rivals.filter(|&other| scores[other] >= scores[class]).count() > 1);
+            } else if let Some(split) = split {
+                let mut spread = given.clone();
+                split.spread(&mut spread, scores);
+                self.weights.mixing.geometry.settle(scores, &spread, pull);
             } else {
                 self.weights.mixing.geometry.settle(scores, &given, pull);
             }
         }
         if self.extras.records {
-            self.beliefs.settle(row, &lanes[..shape.classes]);
-            self.findings.loss += self.weights.mixing.geometry.loss(&lanes[..shape.classes], &given);
+            let mut settled = lanes[..classes].to_vec();
+            split.iter().for_each(|split| settled[split.class] = split.own_columns().map(|column| lanes[column]).sum());
+            self.beliefs.settle(row, &settled);
+            self.findings.loss += self.weights.mixing.geometry.loss(&settled, &given);
         }
         lanes
     }

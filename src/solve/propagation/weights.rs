@@ -60,6 +60,8 @@ impl<T: Real> Weights<T> {
                 words_only: false,
                 log_prior: given.shares(0).iter().map(|share| share.ln()).collect(),
                 pull: (0.0, 0.0),
+                split: None,
+                novelty: None,
             },
         };
         let mut sweeper = Sweeper::new(graph, WIDTH, weights.weightings())?;

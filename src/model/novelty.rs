@@ -1,0 +1,43 @@
+//! How unlike the labelled points a point's words are.
+
+use super::mixing::{FamilyRule, Membership, Mixing};
+use super::ranks::Ranks;
+use serde::{Deserialize, Serialize};
+
+/// A word's likeness to a class is the log of how much likelier it is on the class's labelled points than on all
+/// points. A point's likeness adds up the weighted means over its words, and its novelty is the share of all points
+/// whose best likeness is higher.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Novelty {
+    /// Where a word's likenesses start among its stored values.
+    pub first_value: usize,
+    pub ranks: Ranks,
+    pub background: Option<usize>,
+}
+
+impl Novelty {
+    /// Of a point that only free regions reach, whose words say nothing either way.
+    pub const WORDLESS: f64 = 0.5;
+
+    /// A lane's best likeness, from one for each class. Being like the background makes no point familiar.
+    pub fn best(likenesses: impl Iterator<Item = f64>, background: Option<usize>) -> f64 {
+        likenesses.enumerate().filter(|(class, _)| Some(*class) != background).fold(f64::MIN, |best, it| best.max(it.1))
+    }
+
+    /// From 0 to 1. A sweep computes the same for whole batches.
+    pub fn of(&self, mixing: &Mixing, memberships: &[Membership]) -> f64 {
+        let mut likenesses = vec![0.0; mixing.log_prior.len()];
+        let words = || memberships.iter().filter(|it| matches!(mixing.families[it.0], FamilyRule::Words { .. }));
+        let mut norms = vec![0.0; mixing.families.len()];
+        words().for_each(|&(family, _, word)| norms[family] += word.weight());
+        if norms.iter().all(|&norm| norm == 0.0) {
+            return Self::WORDLESS;
+        }
+        for &(family, _, word) in words().filter(|it| it.2.weight() > 0.0) {
+            let (factor, values) = (mixing.scale_of(family) * word.weight() / norms[family], word.values());
+            let pairs = likenesses.iter_mut().zip(&values[self.first_value..]);
+            pairs.for_each(|(sum, &value)| *sum += factor * f64::from(value));
+        }
+        1.0 - self.ranks.rank(Self::best(likenesses.into_iter(), self.background))
+    }
+}
