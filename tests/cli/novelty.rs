@@ -47,13 +47,16 @@ fn area(novelties: &BTreeMap<String, f64>, known: usize) -> f64 {
 fn novelty_finds_unlabelled_topics_and_lasts_through_updates() {
     for options in ["", "--background beside"] {
         let folder = topics_folder(2);
-        let solved = novelties(&folder, &format!("{JOB} --store s {options}"));
+        let solved = novelties(
+            &folder,
+            &format!("{JOB} --store s --set update.most_drift=0.5 --set update.local_share=1 {options}"),
+        );
         assert!(area(&solved, 2) > 0.95 && solved["p0"] == 0.0, "{options}: {}", area(&solved, 2));
         // The new points have the words of stored ones.
         let is_alike = |(id, novelty): (&String, &f64)| (novelty - solved[&id.replace('n', "p")]).abs() < 2e-3;
         let predicted = novelties(&folder, "predict --store s --features new.tsv");
         assert!(predicted.len() == 10 && predicted.iter().all(is_alike), "{options}: {predicted:?}");
-        folder.run("update --store s --features new.tsv --set update.most_drift=0.5");
+        assert!(folder.says(0, "update --store s --features new.tsv").contains("local repair"));
         let updated = novelties(&folder, "export --store s");
         assert!(updated.len() == 1010 && updated.iter().all(is_alike), "{options}");
         folder.run("compact --store s");
