@@ -26,11 +26,10 @@ impl Findings<'_> {
         let [sure, unsure] =
             [BINS * 9 / 10..BINS, 0..BINS / 2].map(|bins| Percent::of(histogram[bins].iter().sum(), inferred));
         write!(out, "<p>{sure} are at 0.9 or more, and {unsure} under 0.5. ")?;
-        let meaning = match (self.solved.config.validation.folds > 0 && self.solved.has_classes(), &solution.validation)
-        {
-            (false, _) => "Here the confidence is the solver's probability, which is not calibrated.",
-            (true, None) => "With too few labels to calibrate it, the confidence is a cautious guess.",
-            (true, Some(_)) => "The confidence is the chance that a label is right, fitted to the held-back labels.",
+        let meaning = match solution.decider.calibrated_on() {
+            None => "Here the confidence is the solver's probability, which is not calibrated.",
+            Some(0) => "With too few labels to calibrate it, the confidence is a cautious guess.",
+            Some(_) => "The confidence is the chance that a label is right, fitted to the held-back labels.",
         };
         writeln!(out, "{meaning}</p></section>")
     }
