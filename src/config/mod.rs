@@ -158,6 +158,7 @@ impl Config {
         self.novelty.check_values()?;
         self.background.check_values()?;
         between(words.most_components as f64, 1.0, 64.0)?;
+        at_least(words.least_lead, 1.0)?;
         at_least(words.labels_per_component as f64, 1.0)?;
         if validation.folds == 1 || validation.folds > 20 {
             return Err("must be 0, or from 2 to 20".to_owned());

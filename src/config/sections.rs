@@ -105,6 +105,7 @@ pub(crate) struct Words {
     pub sweeps: Vec<u64>,
     pub most_components: usize,
     pub labels_per_component: u64,
+    pub least_lead: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

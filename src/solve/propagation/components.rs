@@ -33,12 +33,16 @@ impl Components {
         Ok(Self { split, novelties: Some(novelties), seed_chance: components * settings.seeds as f64 / candidates })
     }
 
-    /// The class with the most labels, cut into parts of the others' mean size, if that makes more than one.
+    /// The class with the most labels, cut into parts of the others' mean size, if it is far ahead of them all.
     pub fn of_largest(Problem { config, given, .. }: Problem) -> Option<Self> {
         let (counts, words) = (&given.counts[0], &config.words);
         let (class, classes) = (best_class(counts), counts.len());
         let usual = (counts.iter().sum::<f64>() - counts[class]) / (classes - 1) as f64;
         let parts = counts[class] / usual.max(words.labels_per_component as f64);
+        let mut others = counts.iter().enumerate().filter(|&(other, _)| other != class);
+        if others.any(|(_, &count)| count * words.least_lead > counts[class]) {
+            return None;
+        }
         let components = ((parts + 1e-6) as usize).min(words.most_components);
         let split = SplitClass { class, classes, components, background: None };
         (components > 1 && given.coding == Coding::Classes).then_some(Self { split, novelties: None, seed_chance: 0.0 })
