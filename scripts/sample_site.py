@@ -45,9 +45,7 @@ def note(number: int) -> tuple[str, str, str]:
     subject = draw.choice(CLASSES[label]).split()
     aside = draw.choice(draw.choice(list(CLASSES.values()))).split()
     sources = [FILLER.split(), subject, SHARED[label].split(), aside]
-    words = [
-        draw.choice(source) for source in draw.choices(sources, [70, 22, 1, 7], k=60)
-    ]
+    words = [draw.choice(source) for source in draw.choices(sources, [70, 22, 1, 7], k=60)]
     return (
         label,
         "{} and {}".format(*draw.sample(subject, 2)).capitalize(),
@@ -57,9 +55,7 @@ def note(number: int) -> tuple[str, str, str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "address", help="where the site will be served, such as http://127.0.0.1:8000"
-    )
+    parser.add_argument("address", help="where the site will be served, such as http://127.0.0.1:8000")
     parser.add_argument("--pages", type=int, default=300)
     arguments = parser.parse_args()
     site = Path("site")
@@ -69,14 +65,10 @@ def main() -> None:
     for number in range(101, 101 + arguments.pages):
         label, title, text = note(number - 100)
         menu = '<nav><a href="/">The village notice board</a></nav>'
-        (site / f"{number}.html").write_text(
-            f"<!doctype html><title>{title}</title>{menu}<p>{text}</p>\n"
-        )
+        (site / f"{number}.html").write_text(f"<!doctype html><title>{title}</title>{menu}<p>{text}</p>\n")
         links.append(f'<li><a href="{number}.html">Note {number}</a>\n')
         truth.append(f"{arguments.address}/{number}.html\t{label}\n")
-    (site / "index.html").write_text(
-        "<!doctype html><title>The village notice board</title><ul>\n" + "".join(links)
-    )
+    (site / "index.html").write_text("<!doctype html><title>The village notice board</title><ul>\n" + "".join(links))
     (site / "robots.txt").write_text("User-agent: *\nDisallow:\n")
     Path("truth.tsv").write_text("".join(truth))
 

@@ -18,9 +18,7 @@ def first_labels(truth: dict[str, str], count: int, draw: random.Random) -> list
             return points
 
 
-def one_draw(
-    binary: Path, store: Path, truth: dict[str, str], count: int, seed: int
-) -> list[float]:
+def one_draw(binary: Path, store: Path, truth: dict[str, str], count: int, seed: int) -> list[float]:
     """The errors at first, with random labels and with suggested ones, all on the points that none of them labels."""
 
     def solved(points: list[str]) -> dict[str, dict[str, str]]:
@@ -45,16 +43,11 @@ def one_draw(
     return [error(found, truth, {*first, *drawn, *suggested}) for found in runs]
 
 
-def row(
-    binary: Path, name: str, folder: Path, inputs: list[object], count: int
-) -> list[object]:
+def row(binary: Path, name: str, folder: Path, inputs: list[object], count: int) -> list[object]:
     truth = dict(read_pairs(folder / "truth.tsv"))
     with scratch() as work:
         call(binary, "build", *inputs, "--store", work / "store")
-        draws = [
-            one_draw(binary, work / "store", truth, count, seed)
-            for seed in range(1, DRAWS + 1)
-        ]
+        draws = [one_draw(binary, work / "store", truth, count, seed) for seed in range(1, DRAWS + 1)]
     wins = sum(suggested < drawn for _, drawn, suggested in draws)
     return [name, count, *map(fmean, zip(*draws, strict=True)), f"{wins} of {DRAWS}"]
 

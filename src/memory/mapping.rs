@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 /// The kernel maps this much around each fault.
 const FAULT_AROUND: usize = 64 << 10;
 /// The program's own code counts as mapped, and is paid for elsewhere.
-const CODE: usize = 8 << 20;
+const CODE: usize = 11 << 20;
 
 /// Watches all of a process's mappings, and lets go of their pages when they near the allowance.
 pub(super) struct Residency {
