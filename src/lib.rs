@@ -17,7 +17,6 @@
 //!
 //! [`Job`] does what `inforeg run` does, and returns a [`Summary`] or an [`Error`]. A store that it keeps works with
 //! every command of the program.
-#![allow(dead_code)]
 
 mod api;
 mod build;

@@ -57,17 +57,6 @@ impl Block {
     pub(crate) fn len(&self) -> usize {
         self.length
     }
-
-    #[inline]
-    pub(crate) fn is_empty(&self) -> bool {
-        self.length == 0
-    }
-
-    /// Empties the block and keeps its memory.
-    pub(crate) fn clear(&mut self) {
-        self.words.clear();
-        self.length = 0;
-    }
 }
 
 impl fmt::Debug for Block {

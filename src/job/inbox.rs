@@ -130,13 +130,18 @@ pub(super) fn interpret(name: &str, path: PathBuf, outline: &Outline, update: &m
     let named = candidates.iter().filter(|family| is_named(&family.name)).max_by_key(|family| family.name.len());
 
     let is_page = has(&["warc", "wet", "html", "htm"]);
+    let is_unmarked = named.is_none() && kind.is_none() && outline.normalised && (has(&["txt"]) || !has(&TABLES));
+    let list = match () {
+        _ if is_page => Some(&mut update.inputs.pages),
+        _ if has(&["remove", "removed"]) => Some(&mut update.remove),
+        _ if has(&["labels"]) => Some(&mut update.add_labels),
+        _ => is_unmarked.then_some(&mut update.inputs.pages),
+    };
+    if let Some(list) = list {
+        list.push(path);
+        return Ok(());
+    }
     let (family, source) = match (named, &candidates[..], kind) {
-        _ if !is_page && has(&["remove", "removed"]) => return Ok(update.remove.push(path)),
-        _ if !is_page && has(&["labels"]) => return Ok(update.add_labels.push(path)),
-        (None, _, None) if outline.normalised && (has(&["txt"]) || !has(&TABLES)) => {
-            return Ok(update.inputs.pages.push(path));
-        }
-        _ if is_page => return Ok(update.inputs.pages.push(path)),
         (Some(family), ..) | (None, [family], _) => (Some(family.name.clone()), family.source),
         (None, [], Some(kind)) => (None, kind),
         _ => {

@@ -69,10 +69,6 @@ impl Mixing {
         self.families.iter().any(|rule| matches!(rule, FamilyRule::Words { .. }))
     }
 
-    pub fn has_free_regions(&self) -> bool {
-        self.families.contains(&FamilyRule::Free)
-    }
-
     /// The factors of the words' score and of the free regions' mean log Q.
     #[inline]
     pub fn shares(&self, has_words: bool, in_free_regions: bool) -> (f64, f64) {

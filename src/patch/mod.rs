@@ -10,4 +10,4 @@ mod view;
 pub(crate) use batch::Batch;
 pub(crate) use fold::fold;
 pub(crate) use records::{Link, Outcome, Point, Region, RegionId};
-pub(crate) use view::{Decided, View, Visited, Widths};
+pub(crate) use view::{Decided, View, Widths};

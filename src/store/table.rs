@@ -81,10 +81,6 @@ pub(crate) struct Entry<'a> {
 }
 
 impl Table {
-    pub fn is_empty(&self) -> bool {
-        self.layers.is_empty()
-    }
-
     pub fn get(&self, hash: u64, key: &[u8]) -> Result<Option<Vec<u8>>> {
         for layer in &self.layers {
             let mut reader = LayerReader::at(layer, self.compressed, hash)?;

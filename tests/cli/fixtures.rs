@@ -22,7 +22,8 @@ fn a_store_of_format_1_opens_and_takes_an_update() {
 
     folder.write("new.jsonl", r#"{"url": "http://new.example/", "text": "oolong sencha leaves"}"#);
     folder.write("new.tsv", "newcomer\tann\n");
-    for (store, input, id) in [("crawl", "new.jsonl", "http://new.example/"), ("graph", "--edges new.tsv", "newcomer")] {
+    for (store, input, id) in [("crawl", "new.jsonl", "http://new.example/"), ("graph", "--edges new.tsv", "newcomer")]
+    {
         assert_eq!(folder.results(&format!("predict --store {store} {input}"))[id].label, "tea");
         assert_eq!(folder.summary(&format!("update --store {store} {input}"))["scope"], "local");
         assert!(folder.run(&format!("explain --store {store} {id}")).contains("tea"));

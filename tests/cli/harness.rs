@@ -97,7 +97,7 @@ pub fn is_missing(program: &str) -> bool {
     if is_missing {
         assert!(std::env::var_os("CI").is_none(), "this test needs {program}");
         // The test runner would hide what `eprintln!` says.
-        writeln!(std::io::stderr(), "{program} is not installed, so a test is skipped").unwrap();
+        let _ = writeln!(std::io::stderr(), "{program} is not installed, so a test is skipped");
     }
     is_missing
 }

@@ -8,6 +8,8 @@ mod explain;
 mod grouping;
 mod harmonic;
 mod harness;
+
+mod fixtures;
 mod inductive;
 mod memory;
 mod novelty;

@@ -24,7 +24,6 @@ mod unpack;
 mod warc;
 mod words;
 
-#[allow(unused_imports)]
 pub(crate) use self::{
     address::{folder, host, normalise, url_words},
     date::{days_since_1970, parse_date},

@@ -26,7 +26,6 @@ mod sniff;
 mod tests;
 mod vectors;
 
-#[allow(unused_imports)]
 pub(crate) use {
     feed::RowFeed,
     labels::{number_label, parts_of, read_ids, read_labels, read_region_labels, read_region_weights, read_results},

@@ -222,7 +222,7 @@ impl<T: Real> PointStep<'_, T> {
         self.factors.clear();
         self.factors.extend_from_slice(inverses.read(rows.clone()));
         let votes = self.given.duplicates.votes(rows.clone()).unwrap_or_default();
-        self.factors.iter_mut().zip(votes).for_each(|(factor, &vote)| *factor = *factor * vote.into());
+        self.factors.iter_mut().zip(votes).for_each(|(factor, &vote)| *factor *= vote.into());
         scale_rows(deviations, &self.factors, self.shape.width);
     }
 }
