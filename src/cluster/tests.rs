@@ -57,7 +57,7 @@ fn a_block_keeps_bytes_of_any_length() {
     block.extend(&[u64::from_ne_bytes([4; 8])]);
     block.extend::<f32>(&[]);
     assert_eq!(block.as_slice::<u8>(), [1, 2, 3, 4, 4, 4, 4, 4, 4, 4, 4]);
-    block.clear();
+    block = Block::default();
     assert!(block.as_slice::<f64>().is_empty());
     block.extend(&[0f32; 3]);
     assert_eq!(block, Block::zeroed(12));

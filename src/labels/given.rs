@@ -188,7 +188,10 @@ impl Given {
         let unmatched: Vec<_> = counts.filter(|(_, count)| **count == 0.0).map(|(class, _)| class.clone()).collect();
         match &self.classes[..] {
             _ if self.coding != Coding::Classes => (self.points == 0).then(|| "no label finds a point".to_owned()),
-            [] => Some("there are no labels: --labels or --region-labels must name a file with at least two classes".to_owned()),
+            [] => Some(
+                "there are no labels: --labels or --region-labels must name a file with at least two classes"
+                    .to_owned(),
+            ),
             [only] if self.background.is_some() => {
                 Some(format!("the labels name no class beside the background `{only}`"))
             }
