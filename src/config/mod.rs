@@ -97,6 +97,13 @@ impl Config {
         self.families.get(&family.name).cloned().unwrap_or_default()
     }
 
+    /// How many past steps are mixed when the regions' state has this many values.
+    pub fn past_steps(&self, values: u64) -> usize {
+        let Solver { acceleration, small_graph_acceleration, .. } = self.solver;
+        let is_long = values <= 1 << 20 && acceleration > 0 && self.regions.damping == 1.0;
+        if is_long { acceleration.max(small_graph_acceleration) } else { acceleration }
+    }
+
     pub fn model_of(&self, family: &Family) -> RegionModel {
         let is_words = matches!(family.source, FamilySource::Features | FamilySource::PageWords);
         self.family(family).model.unwrap_or(if is_words { self.words.model } else { RegionModel::Free })

@@ -44,12 +44,6 @@ pub(crate) enum Precision {
 }
 
 impl Solver {
-    /// How many past steps are mixed when the regions' state has this many values.
-    pub fn past_steps(&self, values: u64) -> usize {
-        let is_small = values <= 1 << 20 && self.acceleration > 0;
-        if is_small { self.acceleration.max(self.small_graph_acceleration) } else { self.acceleration }
-    }
-
     /// Acceleration needs the differences between steps, which f32 loses well before it loses the steps.
     pub fn needs_f64(&self) -> bool {
         let beyond_f32 = match self.tolerance.value() {

@@ -4,6 +4,7 @@ use crate::memory::prefetch;
 use crate::model::Real;
 use crate::store::adjacency::Rows;
 use multiversion::multiversion;
+use std::ops::Range;
 
 /// How many memberships ahead a region's row is fetched.
 const AHEAD: usize = 96;
@@ -53,6 +54,20 @@ impl<'a> Ids<'a> {
         Self { bytes: rows.ids, stride: rows.id_bytes, mask, last: rows.ids.len() - 4 }
     }
 
+    /// Visits each of a row's entries with its id, and with an id further on to prefetch with.
+    #[inline(always)]
+    fn each(self, entries: Range<usize>, mut visit: impl FnMut(usize, usize, usize)) {
+        let end = entries.end * self.stride;
+        assert!(end <= self.last);
+        let ahead = if end + AHEAD * self.stride <= self.last { AHEAD * self.stride } else { 0 };
+        // SAFETY: no offset below exceeds `last`, which is four bytes before the end.
+        let read =
+            |at: usize| (unsafe { self.bytes.as_ptr().add(at).cast::<u32>().read_unaligned() } & self.mask) as usize;
+        for entry in entries {
+            visit(entry, read(entry * self.stride), read(entry * self.stride + ahead));
+        }
+    }
+
     /// Past the end it gives some number, which is good enough to prefetch with.
     #[inline(always)]
     fn get(self, entry: usize) -> usize {
@@ -74,10 +89,10 @@ fn gather_narrow<T: Real, const WIDTH: usize, const WEIGHTED: bool>(rows: Rows<'
     let (ids, messages) = (Ids::of(&rows), messages.as_chunks::<WIDTH>().0);
     for (point, out) in sums.as_chunks_mut::<WIDTH>().0.iter_mut().enumerate() {
         let mut sum = [T::ZERO; WIDTH];
-        for entry in rows.entries(point) {
-            prefetch(messages, ids.get(entry + AHEAD));
-            add(&mut sum, &messages[ids.get(entry)], WEIGHTED.then(|| rows.weights[entry].into()));
-        }
+        ids.each(rows.entries(point), |entry, id, later| {
+            prefetch(messages, later);
+            add(&mut sum, &messages[id], WEIGHTED.then(|| rows.weights[entry].into()));
+        });
         *out = sum;
     }
 }
@@ -86,10 +101,10 @@ fn gather_narrow<T: Real, const WIDTH: usize, const WEIGHTED: bool>(rows: Rows<'
 fn scatter_narrow<T: Real, const WIDTH: usize, const WEIGHTED: bool>(rows: Rows<'_>, replies: &[T], sums: &mut [T]) {
     let (ids, sums) = (Ids::of(&rows), sums.as_chunks_mut::<WIDTH>().0);
     for (point, &reply) in replies.as_chunks::<WIDTH>().0.iter().enumerate() {
-        for entry in rows.entries(point) {
-            prefetch(sums, ids.get(entry + AHEAD));
-            add(&mut sums[ids.get(entry)], &reply, WEIGHTED.then(|| rows.weights[entry].into()));
-        }
+        ids.each(rows.entries(point), |entry, id, later| {
+            prefetch(sums, later);
+            add(&mut sums[id], &reply, WEIGHTED.then(|| rows.weights[entry].into()));
+        });
     }
 }
 

@@ -31,7 +31,7 @@ pub(crate) fn info(worker: Worker, folder: &Path, classes: Option<usize>) -> Res
     let value = if config.solver.needs_f64() { 8 } else { 4 };
     let lanes = 1 + config.validation.folds_for(outline.memberships() * classes as u64);
     let state = outline.regions() as usize * padded_width(classes * lanes) * value;
-    let copies = 3 + 2 * config.solver.past_steps((state / value) as u64);
+    let copies = 3 + 2 * config.past_steps((state / value) as u64);
     let least = Memory::least(team.threads(), team.nodes());
     // The pool, which holds the regions' rows, is half of a budget.
     let fused = least + 2 * state * (team.threads() + 1);

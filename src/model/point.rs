@@ -54,23 +54,38 @@ pub(crate) fn scale_rows<T: Real>(rows: &mut [T], factors: &[T], width: usize) {
 }
 
 /// Turns scores, which are log probabilities plus any constant, into deviations.
-#[multiversion(targets("x86_64+avx2+fma"))]
 pub(crate) fn softmax<T: Real>(rows: &mut [T], shape: RowShape) {
-    let RowShape { classes, lanes, width } = shape;
-    unrolled!(classes in 2, 4, 16 => {
-        for row in rows.chunks_exact_mut(width) {
-            row[..lanes * classes].chunks_exact_mut(classes).for_each(subtract_largest);
+    shift_to_largest(rows, shape);
+    T::exp_m1_all(rows);
+    normalise(rows, shape);
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn shift_to_largest<T: Real>(rows: &mut [T], shape: RowShape) {
+    let classes = shape.classes;
+    unrolled!(classes in 2, 4, 16 => each_lane(rows, RowShape { classes, ..shape }, subtract_largest))
+}
+
+/// Scales each lane's probabilities, given as deviations, to sum to 1.
+#[multiversion(targets("x86_64+avx2+fma"))]
+pub(crate) fn normalise<T: Real>(rows: &mut [T], shape: RowShape) {
+    let (classes, share) = (shape.classes, T::of(1.0 / shape.classes as f64));
+    unrolled!(classes in 2, 4, 16 => each_lane(rows, RowShape { classes, ..shape }, #[inline(always)] |lane| {
+        let mean = lane.iter().fold(T::ZERO, |sum, &value| sum + value) * share;
+        let scale = T::ONE / (T::ONE + mean);
+        lane.iter_mut().for_each(|value| *value = (*value - mean) * scale);
+    }))
+}
+
+#[inline(always)]
+fn each_lane<T>(rows: &mut [T], RowShape { classes, lanes, width }: RowShape, action: impl Fn(&mut [T])) {
+    // Without padding the lanes are one flat run, which vectorises across rows.
+    let (run, used) = if lanes * classes == width { (rows.len().max(1), rows.len()) } else { (width, lanes * classes) };
+    for row in rows.chunks_exact_mut(run) {
+        for lane in row[..used].chunks_exact_mut(classes) {
+            action(lane);
         }
-        T::exp_m1_all(rows);
-        let share = T::of(1.0 / classes as f64);
-        for row in rows.chunks_exact_mut(width) {
-            for lane in row[..lanes * classes].chunks_exact_mut(classes) {
-                let mean = lane.iter().fold(T::ZERO, |sum, &value| sum + value) * share;
-                let scale = T::ONE / (T::ONE + mean);
-                lane.iter_mut().for_each(|value| *value = (*value - mean) * scale);
-            }
-        }
-    })
+    }
 }
 
 #[inline(always)]

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::memory::Array;
 use crate::model::Real;
 use crate::model::geometry::Geometry;
-use crate::model::point::{Movement, movement, take_roots};
+use crate::model::point::{Movement, movement, normalise, take_roots};
 use crate::results::Fit;
 use crate::solve::{Checkpoints, Problem};
 use serde::{Deserialize, Serialize};
@@ -46,11 +46,11 @@ pub(super) fn run<T: Real>(
         None => iteration.start(&mut state).map(|()| Progress::default())?,
     };
     let regions: u64 = graph.families.iter().map(|family| u64::from(family.regions)).sum();
-    let past_steps = solver.past_steps(regions * state.width() as u64);
+    let past_steps = config.past_steps(regions * state.width() as u64);
     // Without damping, a class that is nearly absent is nearly a fixed point, and a long memory finds it. Mixing roots
     // of probabilities weighs such a class as the objective does.
-    let is_linear = iteration.step.weights.mixing.geometry == Geometry::Gaussian;
-    let mixes_roots = !is_linear && config.regions.damping == 1.0 && past_steps > solver.acceleration;
+    let mixes_roots =
+        iteration.step.weights.mixing.geometry == Geometry::Unrestricted && past_steps > solver.acceleration;
     let (mut anderson, mut stage, mut strictness) = (Anderson::new(past_steps), Stage::Moving, 1.0);
     let (mut pace, mut longest_leap) = (iteration.start_clock(), 1.0f64);
     loop {
@@ -98,6 +98,7 @@ pub(super) fn run<T: Real>(
             longest_leap =
                 longest_leap.max(anderson.advance(graph, &mut state, &result, &iteration.step.weights.regions)?);
             convert(&mut state, true);
+            state.chunks().filter(|_| mixes_roots).for_each(|rows| normalise(state.write(rows), iteration.step.shape));
         } else {
             std::mem::swap(&mut state, &mut result);
         }
