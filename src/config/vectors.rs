@@ -17,6 +17,7 @@ pub(crate) struct VectorSettings {
     pub candidates: Vec<usize>,
     pub most_memberships: u64,
     pub least_labels: u64,
+    pub least_folds: usize,
     pub radius: AutoOr<f64>,
     pub most_in_radius: usize,
     pub exact_up_to: u64,
@@ -50,6 +51,11 @@ impl Config {
         {
             config.validation.least_labels = self.validation.least_labels.min(self.vectors.least_labels);
             config.decision.switches_on_few_labels = true;
+            let is_small =
+                families.iter().map(|family| family.memberships).sum::<u64>() <= self.vectors.most_memberships;
+            if is_small && self.validation.folds > 0 {
+                config.validation.folds = self.validation.folds.max(self.vectors.least_folds);
+            }
         }
         config
     }
@@ -102,6 +108,7 @@ impl VectorSettings {
             above_zero(radius)?;
             between(radius, 0.0, 1e18)?;
         }
+        between(self.least_folds as f64, 0.0, 20.0)?;
         between(self.recall, 0.1, 1.0)
     }
 }
