@@ -2,6 +2,7 @@
 
 use super::{ConfigOptions, Settings};
 use crate::build::{Inputs, Intake, check_one_stdin, key_of};
+use crate::config::Config;
 use crate::decide::Status;
 use crate::error::{Error, Result};
 use crate::labels::{LabelFiles, read_label_files};
@@ -83,7 +84,8 @@ pub(super) fn apply(worker: Worker, store: &mut Store, job: &Update) -> Result<(
     check_one_stdin(job.inputs.paths().chain(job.labels.paths()).chain(lists))?;
     job.changes.iter().filter(|_| worker.team.is_root()).try_for_each(|path| check_writable(path))?;
     let (mut settings, stored) = (Settings::choose(worker, &job.config, Some(store))?, Settings::stored(store)?);
-    let is_same_config = settings.config == stored.config;
+    // How an update proceeds has no bearing on the solution that it starts from.
+    let is_same_config = settings.config == Config { update: settings.config.update.clone(), ..stored.config };
     settings.save(store)?;
     // A checkpoint would let `solve --resume` finish an update that was refused.
     settings.config.solver.checkpoint_seconds = f64::MAX;

@@ -273,3 +273,14 @@ fn new_edges_and_vectors_are_predicted_from_their_stored_neighbours() {
     updated.retain(|id, _| predicted.contains_key(id));
     assert!(predicted.len() == 100 && agreement(&predicted, &updated) > 0.75, "{}", agreement(&predicted, &updated));
 }
+
+#[test]
+fn the_settings_of_updates_can_change_without_a_full_solve() {
+    let folder = Folder::new();
+    folder.write("e.tsv", "a\tm\nb\tn\n");
+    folder.write("l.tsv", "a\tA\nb\tB\n");
+    folder.write("new.tsv", "m\tx\n");
+    folder.run("run --edges e.tsv --labels l.tsv --store s");
+    assert_eq!(folder.summary(&format!("update --store s --edges new.tsv {LOCAL}"))["scope"], "local");
+    assert_eq!(folder.summary("update --store s --set regions.damping=0.9")["scope"], "full_solve");
+}
