@@ -1,5 +1,7 @@
 //! Bytes to pages, rows and vectors, with positions for errors. Knows nothing of classes or timely.
 
+#[cfg(test)]
+mod mutants;
 pub(crate) mod pages;
 pub(crate) mod stream;
 pub(crate) mod tables;

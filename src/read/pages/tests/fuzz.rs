@@ -1,14 +1,11 @@
-//! Seeded mutation fuzzing. `INFOREG_FUZZ_SECONDS` makes each test run for that long.
+//! Mutated pages and archives must be read or refused, and agree with the crates that read the same.
 
 use super::*;
+use crate::read::mutants;
 use crate::read::pages::address::Base;
 use crate::read::pages::html::{Token, Tokens};
 use crate::read::pages::http::Response;
 use crate::read::pages::{charset, folder, host, normalise, parse_date, url_words, words};
-use rand::{RngExt, SeedableRng};
-use rand_pcg::Pcg64;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::Instant;
 
 const PAGE: &str = "<!DOCTYPE html><html><title>T &amp; t</title><base href=/b/><meta charset=utf-8><body class=a>\
     <h1 id=x>Café <b>語語語</b></h1><!-- c --><script><!--<script></script>--></script><svg><style/></svg><ul><li>&#x41;&notit;\
@@ -16,25 +13,7 @@ const PAGE: &str = "<!DOCTYPE html><html><title>T &amp; t</title><base href=/b/>
 
 /// Calls `check` on mutants of the `seeds`, into which the `|`-separated `pieces` are spliced.
 fn fuzz(rounds: u64, seeds: &[&[u8]], pieces: &str, check: &dyn Fn(&[u8])) {
-    let seconds = std::env::var("INFOREG_FUZZ_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
-    let pieces: Vec<&str> = pieces.split('|').collect();
-    let (mut random, start) = (Pcg64::seed_from_u64(1), Instant::now());
-    for _ in (0..).take_while(|&round| round < rounds || start.elapsed().as_secs() < seconds) {
-        let mut bytes = seeds[random.random_range(0..seeds.len())].to_vec();
-        for _ in 0..random.random_range(1..6) {
-            let at = random.random_range(0..=bytes.len());
-            let span = at..bytes.len().min(at + random.random_range(0..16));
-            let (replaced, new) = match random.random_range(0..12) {
-                0 => (at..bytes.len(), Vec::new()),
-                1 | 2 => (span, Vec::new()),
-                3 => (at..at, bytes[random.random_range(0..=at)..span.end].to_vec()),
-                4 | 5 => (at..span.end.min(at + 1), vec![random.random()]),
-                _ => (at..at, pieces[random.random_range(0..pieces.len())].into()),
-            };
-            bytes.splice(replaced, new);
-        }
-        assert!(catch_unwind(AssertUnwindSafe(|| check(&bytes))).is_ok(), "on b\"{}\"", bytes.escape_ascii());
-    }
+    mutants::fuzz(rounds, seeds, &pieces.split('|').collect::<Vec<_>>(), check);
 }
 
 fn fuzz_text(rounds: u64, seeds: &[&str], pieces: &str, check: &dyn Fn(&str)) {

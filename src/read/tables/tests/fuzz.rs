@@ -1,12 +1,10 @@
-//! Mutated files must be read or refused, never crash or hang. `INFOREG_FUZZ_SECONDS` makes each test run longer.
+//! Mutated files must be read or refused, never crash or hang.
 
 use super::super::records::{Dialect, Quotes, Records};
 use super::super::{blocks::Block, columns::Schema, sniff::sniff};
 use super::*;
+use crate::read::mutants;
 use crate::write::{Cell, Column, Encoder, Format, Output};
-use rand::{RngExt, SeedableRng};
-use rand_pcg::Pcg64Mcg;
-use std::time::{Duration, Instant};
 
 const TOKENS: [&[u8]; 20] = [
     b"\"",
@@ -31,25 +29,8 @@ const TOKENS: [&[u8]; 20] = [
     b"id",
 ];
 
-fn mutate(seeds: &[impl AsRef<[u8]>], mut check: impl FnMut(&[u8])) {
-    let seconds = std::env::var("INFOREG_FUZZ_SECONDS").map_or(0, |text| text.parse().unwrap());
-    let (end, mut random) = (Instant::now() + Duration::from_secs(seconds), Pcg64Mcg::seed_from_u64(1));
-    for round in (0..).take_while(|&round| round < 500 || Instant::now() < end) {
-        let mut bytes = seeds[round % seeds.len()].as_ref().to_vec();
-        for _ in 0..random.random_range(1..6) {
-            let at = random.random_range(0..=bytes.len());
-            let end = bytes.len().min(at + random.random_range(1..12));
-            match random.random_range(0..5) {
-                0 => drop(bytes.drain(at..end)),
-                1 => drop(bytes.splice(at..at, bytes[at..end].to_vec())),
-                2 => bytes.iter_mut().skip(at).take(1).for_each(|byte| *byte = random.random()),
-                _ => drop(bytes.splice(at..at, TOKENS[random.random_range(0..TOKENS.len())].to_vec())),
-            }
-        }
-        let start = Instant::now();
-        check(&bytes);
-        assert!(start.elapsed() < Duration::from_secs(20), "slow on {bytes:?}");
-    }
+fn mutate(seeds: &[impl AsRef<[u8]>], check: impl FnMut(&[u8])) {
+    mutants::fuzz(500, seeds, &TOKENS, check);
 }
 
 fn every_reader(name: &str, bytes: &[u8]) {
