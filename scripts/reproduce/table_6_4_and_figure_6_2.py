@@ -27,7 +27,10 @@ QUOTED = {
 
 def commands(task: Task) -> dict[str, list[object]]:
     shared = ["run", "--tolerance", 1e-3, *settings({"validation.folds": 0, "parametric.word_smoothing": SMOOTHING})]
-    rows = {"information regularization": [*shared, *task.features("body", "anchor"), "--config", "web-pages"]}
+    # A link word's region holds each of its pages once.
+    links = f"--features=anchor={task.work}/anchor-present.tsv"
+    regularized = [*shared, *task.features("body"), links, "--config", "web-pages"]
+    rows = {"information regularization": regularized}
     for families in (["body"], ["anchor"], ["body", "anchor"]):
         name, command = " and ".join(families), [*shared, *task.features(*families), "--config", "naive-bayes"]
         rows |= {f"EM, {name}": command, f"naive Bayes, {name}": [*command, "--max-iterations", 1]}
@@ -41,6 +44,8 @@ def table(task: Task, crawl: Path) -> str:
     rows: list[list[object]] = []
     for name, quoted in QUOTED.items():
         rows += [[f"{name}: thesis", *quoted], [f"{name}: ours", *row(*commands(task)[name])]]
+    from_labels = row(*commands(task)["information regularization"], "--set=parametric.start=labels")
+    rows.insert(2, ["the same, started from the labels alone", *from_labels])
     call(task.binary, "build", crawl, "--store", task.work / "store")
     rows.append(["our default, on the raw crawl", *row("solve", "--store", task.work / "store")])
     return (

@@ -82,6 +82,7 @@ class Task:
             kept = most_predictive(of_pages, self.truth, KEPT[family])
             rows = [(url, word, n) for url, own in of_pages.items() for word, n in own.items() if word in kept]
             write_table(work / f"{family}.tsv", ("point", "feature", "count"), rows)
+            write_table(work / f"{family}-present.tsv", ("point", "feature"), (row[:2] for row in rows))
         # One word on every page says nothing, but a page with no other then takes the classes' shares.
         write_table(work / "every.tsv", ("point", "feature"), ((url, "page") for url in self.truth))
 

@@ -112,6 +112,7 @@ fn the_web_page_model_mixes_the_posterior_and_the_link_regions_by_eta() {
     let (folder, words, links, _) = inputs();
     let members = |region: usize| links.iter().filter(move |link| link.1 == region);
     let size = |region: usize| members(region).map(|link| link.2).sum::<f64>();
+    assert!((0..POINTS).any(|point| links.iter().all(|link| link.0 != point)), "some point has no link");
     for eta in [0.0, 0.9] {
         let wanted = em(6, 1.0 / CLASSES as f64, |p| {
             let likelihoods = word_likelihoods(&words, p);
@@ -120,6 +121,7 @@ fn the_web_page_model_mixes_the_posterior_and_the_link_regions_by_eta() {
                 let own = || links.iter().filter(|link| link.0 == point).map(|link| (link.1, link.2 / size(link.1)));
                 let total: f64 = own().map(|(_, weight)| weight).sum();
                 let mean: f64 = own().map(|(region, weight)| weight / total * q(region).max(1e-14 / 3.0).ln()).sum();
+                let eta = if total > 0.0 { eta } else { 0.0 };
                 (1.0 - eta) * (log_prior(p, class) + likelihoods[point][class]) + eta * mean
             })
         });

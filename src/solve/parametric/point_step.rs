@@ -70,6 +70,9 @@ impl PointStep<'_> {
                     view.prefer_nearest();
                 }
             }
+            if self.free_inverses.as_ref().is_some_and(|inverses| inverses.row(shard.rows.start + point)[0] == 0.0) {
+                scores.iter_mut().for_each(|score| *score *= self.roles.gain_when_alone());
+            }
             let label = labels.next_if(|label| label.point() == point);
             for lane in 0..lanes {
                 let columns = self.shape.lane(lane);

@@ -72,6 +72,11 @@ impl Roles {
         Err(Error::input(fault))
     }
 
+    /// A point's weights sum to 1 [5.6], so without a free region its parametric ones get this many times their share.
+    pub fn gain_when_alone(&self) -> f64 {
+        if self.prior > 0.0 { 1.0 / self.prior } else { 1.0 }
+    }
+
     pub fn has_free_regions(&self) -> bool {
         self.families.iter().any(|role| role.is_free)
     }

@@ -36,7 +36,8 @@ impl Scorer for Stored {
         let weight_of = |&(_, weight, region): &Membership| f64::from(weight) * region.weight();
         let free = point.memberships.iter().filter(|membership| role_of(membership.0).is_free);
         let free_weight: f64 = free.map(weight_of).sum();
-        let mut scores: Vec<f64> = self.log_prior.iter().map(|prior| self.roles.prior * prior).collect();
+        let gain = if free_weight > 0.0 { 1.0 } else { self.roles.gain_when_alone() };
+        let mut scores: Vec<f64> = self.log_prior.iter().map(|prior| gain * self.roles.prior * prior).collect();
         let mut is_heard = false;
         for (index, membership) in point.memberships.iter().enumerate() {
             let (role, weight) = (role_of(membership.0), weight_of(membership));
@@ -49,12 +50,12 @@ impl Scorer for Stored {
                 f64::ln_1p_all(&mut part);
                 if role.is_free { self.roles.free / free_weight } else { 0.0 }
             });
-            part.iter_mut().for_each(|part| *part *= factor * weight);
+            part.iter_mut().for_each(|part| *part *= gain * factor * weight);
             scores.iter_mut().zip(&part).for_each(|(score, part)| *score += part);
             visit(index, &part);
         }
         for Mixtures { family, centre, lanes } in &self.mixtures {
-            let factor = role_of(*family).vectors.unwrap_or(0.0);
+            let factor = gain * role_of(*family).vectors.unwrap_or(0.0);
             for (_, vector) in point.vectors.iter().filter(|(own, _)| own == family && factor > 0.0) {
                 let (vector, mut shares) =
                     (Vec::from_iter(centred(vector, centre)), vec![0.0; lanes[0].form.gaussians]);
