@@ -98,10 +98,11 @@ fn other_rows(
         let is_expected =
             |column| column < row.records.len() && (layout.most == usize::MAX || !layout.header.is_empty());
         lacks_weight |= layout.positions[2].is_some_and(is_expected) && row.text(2).is_empty();
-        if let Some(fault) = sink.fault(file, row.name(1)?) {
+        let (first, second) = (row.name(0)?, row.name(1)?);
+        if let Some(fault) = sink.fault(file, second) {
             return Err(row.error(fault));
         }
-        sink.row(file, row.name(0)?, row.name(1)?, row.weight()?)
+        sink.row(file, first, second, row.weight()?)
     })?;
     if lacks_weight {
         tally.warn(format!("{}: some rows have an empty weight, which counts as 1", layout.path.display()));

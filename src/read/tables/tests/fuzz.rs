@@ -85,8 +85,13 @@ fn fuzz_cuts_never_change_the_records() {
 
 #[test]
 fn fuzz_the_fast_path_agrees_with_the_general_one() {
-    let seeds =
-        ["from\tto\na\tb\nfrom\tto\në\t#c\n", "a,b,1.5\r\nc,d,2\r\ne,f\r\n", "a b\nc d 3\n", "a;b;0,5\nc;d;2\n"];
+    let seeds = [
+        "a;b\n;;2\n",
+        "from\tto\na\tb\nfrom\tto\në\t#c\n",
+        "a,b,1.5\r\nc,d,2\r\ne,f\r\n",
+        "a b\nc d 3\n",
+        "a;b;0,5\nc;d;2\n",
+    ];
     mutate(&seeds, |bytes| {
         let block = Block { text: String::from_utf8_lossy(bytes).into_owned(), first_line: 1, first_entry: 0 };
         let (schema, mut tally) = (Schema::Rows(RowKind::Edges), Tally::default());
