@@ -15,9 +15,9 @@ TARGETS = {4: 3, 16: 2}
 VALUE_BYTES = 4
 
 
-def write_labels(truth: Path, classes: int, path: Path) -> Path:
+def write_labels(truth: Path, classes: int, path: Path, each: int = 5) -> Path:
     """A sweep's time does not depend on whether the labels are true, so one graph serves for any classes."""
-    points = zip(range(5 * classes), labels.rows(truth), strict=False)
+    points = zip(range(each * classes), labels.rows(truth), strict=False)
     path.write_text("id\tlabel\n" + "".join(f"{row[0].decode()}\tclass{n % classes}\n" for n, row in points))
     return path
 
@@ -32,6 +32,14 @@ def traffic(memberships: int, regions: int, classes: int, sweep: float, bandwidt
         figure(f"{classes} classes, bytes: {what}", f"{size(moved)}, {moved / sweep / bandwidth:.0%} of the bandwidth")
         for what, moved in amounts.items()
     ]
+
+
+def validation(bench: Bench, store: Path, truth: Path, folder: Path) -> Row:
+    given = write_labels(truth, 4, folder / "many.tsv", each=1000)
+    without, held_back = (
+        bench.sweeps(store, given, SWEEPS, f"--set=validation.folds={folds}")["seconds_per_sweep"] for folds in (0, 5)
+    )
+    return figure("4 classes and 4,000 labels, with validation ÷ without", f"{held_back / without:.2f}")
 
 
 def run(binary: Path, scratch: Path, scale: float) -> str:
@@ -61,4 +69,5 @@ def run(binary: Path, scratch: Path, scale: float) -> str:
                 at_least(f"{classes} classes, 1 worker ÷ 2 workers", one / two, 1.6),
                 *traffic(memberships, regions, classes, two, bandwidth),
             ]
+        rows.append(validation(bench, store, table.with_name("truth.tsv"), folder))
     return figures(f"The median sweep of {memberships:,} memberships in {regions:,} regions", rows)

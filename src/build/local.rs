@@ -103,8 +103,8 @@ impl LocalRegions {
     pub fn add(&mut self, name: &[u8], weight: f32, repeat_cost: u8) {
         let key = key_of(name);
         let spread = self.spread(key);
-        prefetch(&self.slots, self.home(spread));
-        prefetch(&self.slots, self.home(spread) + 2);
+        prefetch(self.slots.as_ptr(), self.home(spread));
+        prefetch(self.slots.as_ptr(), self.home(spread) + 2);
         if name.len() > LONGEST_INLINE {
             self.pending_names.extend_from_slice(name);
         }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct Suggestions {
     pub pool: usize,
     pub doubt_power: f64,
+    pub class_power: f64,
     pub word_power: f64,
     pub place_power: f64,
     pub duplicate_similarity: f64,
@@ -21,7 +22,9 @@ pub(crate) struct Suggestions {
 impl Suggestions {
     pub(super) fn check_values(&self) -> Result<(), String> {
         between(self.pool as f64, 1.0, 10_000.0)?;
-        [self.doubt_power, self.hub_power].into_iter().try_for_each(|power| between(power, 0.0, 8.0))?;
+        [self.doubt_power, self.class_power, self.hub_power]
+            .into_iter()
+            .try_for_each(|power| between(power, 0.0, 8.0))?;
         [self.word_power, self.place_power].into_iter().try_for_each(|power| between(power, 0.1, 100.0))?;
         between(self.walk_steps as f64, 1.0, 1000.0)?;
         above_zero(self.parts_per_label)?;

@@ -1,13 +1,13 @@
 //! Collects every point's distribution from a method, with what the choice of a rule needs from the other lanes.
 
-use super::{Census, Decider, Verdict};
-use crate::engine::{Graph, Shard, UNREACHED};
+use super::{Census, Decider};
+use crate::engine::{Graph, Shard};
 use crate::error::Result;
 use crate::labels::{Given, Label};
 use crate::memory::Array;
 use crate::model::Real;
 use crate::model::point::{best_class, to_log_ratios};
-use crate::store::{Relation, SegmentWriter};
+use crate::store::{Relation, SegmentWriter, UNREACHED, Verdict};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 

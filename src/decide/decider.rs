@@ -1,15 +1,16 @@
 //! Chooses the rule, and gives each point its verdict.
 
+use super::Gauge;
 use super::beliefs::{Evidence, Opinion};
 use super::calibration::Calibration;
 use super::rule::{Pick, Rule, pick};
-use super::{Gauge, Status, Verdict};
 use crate::config::{Config, RuleChoice};
 use crate::error::{Error, Result};
 use crate::labels::Given;
 use crate::model::coding::Coding;
 use crate::model::point::probabilities;
 use crate::model::ranks::Ranks;
+use crate::store::{Status, Verdict};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 

@@ -1,9 +1,9 @@
 //! Where a point's novelty comes from. It is the share of all points that seem likelier to be of a given class.
 
 use super::beliefs::Evidence;
-use super::{Status, Verdict};
 use crate::model::novelty::Novelty;
 use crate::model::ranks::Ranks;
+use crate::store::{Status, Verdict};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

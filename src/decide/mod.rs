@@ -5,12 +5,12 @@
 
 mod beliefs;
 mod calibration;
+mod census;
 mod decider;
 mod gauge;
 mod rule;
-mod verdict;
 
 pub(crate) use beliefs::{Beliefs, Opinion, log_ratios};
+pub(crate) use census::Census;
 pub(crate) use decider::{Decider, Dispute, Validation};
 pub(crate) use gauge::Gauge;
-pub(crate) use verdict::{Census, Status, Verdict};

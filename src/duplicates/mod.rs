@@ -13,7 +13,8 @@ use crate::memory::Array;
 use crate::store::{Family, FamilySource, Relation, Section, SegmentWriter, Store};
 use bytemuck::{Pod, Zeroable};
 use poll::Poll;
-use signature::{BANDS, Signature};
+use signature::BANDS;
+pub(crate) use signature::Signature;
 use std::ops::Range;
 
 /// One worker's part. The default has no duplicates, and takes no room.

@@ -1,4 +1,4 @@
-//! MinHash with one permutation: a word's hash picks a bin, and each bin keeps its least value.
+//! MinHash with one permutation: a word's hash picks a bin, and each bin keeps its largest value.
 //!
 //! Two points agree in a bin with the probability of their Jaccard similarity. A membership costs one comparison.
 
@@ -15,11 +15,28 @@ const BINS: usize = 32;
 pub(super) const BANDS: usize = 4;
 
 /// A byte of each bin's value, or 0 for an empty bin.
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone, Copy, Pod, Zeroable, serde::Serialize, serde::Deserialize)]
 #[repr(C)]
-pub(super) struct Signature([u8; BINS]);
+pub(crate) struct Signature([u8; BINS]);
+
+/// The bin that a word's hash picks, and its value there, which is above 0.
+#[inline]
+fn place(hash: u32) -> (usize, u16) {
+    (hash as usize % BINS, (hash >> 16) as u16 | 1)
+}
 
 impl Signature {
+    /// From the hashes of a point's words.
+    pub fn of(hashes: impl Iterator<Item = u32>) -> Self {
+        let mut bins = [0; BINS];
+        hashes.map(place).for_each(|(bin, value)| bins[bin] = value.max(bins[bin]));
+        Self::of_bins(&bins)
+    }
+
+    fn of_bins(bins: &[u16; BINS]) -> Self {
+        Self(bins.map(|value| if value == 0 { 0 } else { (value % 255) as u8 + 1 }))
+    }
+
     /// The key that points share if they agree throughout a band. None if the band is empty.
     pub fn band(&self, band: usize) -> Option<u64> {
         let bins = &self.0[band * BINS / BANDS..][..BINS / BANDS];
@@ -56,8 +73,7 @@ pub(super) fn sign(
             graph.shards.iter().try_for_each(|shard| {
                 let bins = bins.write(shard.rows.clone());
                 shard.adjacency[family].members(first..first + hashes.len() as u32, |word, points, _| {
-                    let hash = hashes[(word - first) as usize];
-                    let (bin, value) = (hash as usize % BINS, (hash >> 16) as u16 | 1);
+                    let (bin, value) = place(hashes[(word - first) as usize]);
                     for &point in points {
                         let kept = &mut bins[point as usize][bin];
                         *kept = value.max(*kept);
@@ -70,7 +86,7 @@ pub(super) fn sign(
     for shard in &graph.shards {
         let points = signatures.write(shard.rows.clone()).iter_mut().zip(bins.read(shard.rows.clone()));
         for ((signature, bins), _) in points.zip(comparable(graph, shard, families, least_words)?).filter(|it| it.1) {
-            *signature = Signature(bins.map(|value| if value == 0 { 0 } else { (value % 255) as u8 + 1 }));
+            *signature = Signature::of_bins(bins);
         }
     }
     Ok(Some(signatures))

@@ -79,7 +79,7 @@ impl<'a> Ids<'a> {
 }
 
 #[inline(always)]
-fn add<T: Real, const WIDTH: usize>(sum: &mut [T; WIDTH], row: &[T; WIDTH], weight: Option<T>) {
+pub(super) fn add<T: Real, const WIDTH: usize>(sum: &mut [T; WIDTH], row: &[T; WIDTH], weight: Option<T>) {
     let (before, row) = (*sum, *row);
     *sum = std::array::from_fn(|column| before[column] + weight.map_or(row[column], |weight| weight * row[column]));
 }
@@ -90,7 +90,7 @@ fn gather_narrow<T: Real, const WIDTH: usize, const WEIGHTED: bool>(rows: Rows<'
     for (point, out) in sums.as_chunks_mut::<WIDTH>().0.iter_mut().enumerate() {
         let mut sum = [T::ZERO; WIDTH];
         ids.each(rows.entries(point), |entry, id, later| {
-            prefetch(messages, later);
+            prefetch(messages.as_ptr(), later);
             add(&mut sum, &messages[id], WEIGHTED.then(|| rows.weights[entry].into()));
         });
         *out = sum;
@@ -102,7 +102,7 @@ fn scatter_narrow<T: Real, const WIDTH: usize, const WEIGHTED: bool>(rows: Rows<
     let (ids, sums) = (Ids::of(&rows), sums.as_chunks_mut::<WIDTH>().0);
     for (point, &reply) in replies.as_chunks::<WIDTH>().0.iter().enumerate() {
         ids.each(rows.entries(point), |entry, id, later| {
-            prefetch(sums, later);
+            prefetch(sums.as_ptr(), later);
             add(&mut sums[id], &reply, WEIGHTED.then(|| rows.weights[entry].into()));
         });
     }
@@ -117,8 +117,8 @@ fn add_wide<T: Real>(sum: &mut [T], row: &[T], weight: T) {
 
 #[inline(always)]
 fn prefetch_wide<T>(values: &[T], region: usize, width: usize) {
-    prefetch(values, region * width);
-    prefetch(values, (region + 1) * width - 1);
+    prefetch(values.as_ptr(), region * width);
+    prefetch(values.as_ptr(), (region + 1) * width - 1);
 }
 
 #[multiversion(targets("x86_64+avx2+fma"))]
@@ -159,8 +159,8 @@ pub(super) struct Addition {
 pub(super) fn add_rows<T: Real>(additions: &[Addition], from: &[T], width: usize, to: &mut [T]) {
     for (index, addition) in additions.iter().enumerate() {
         if let Some(later) = additions.get(index + AHEAD / 3) {
-            prefetch(from, later.from as usize * width);
-            prefetch(to, later.to as usize * width);
+            prefetch(from.as_ptr(), later.from as usize * width);
+            prefetch(to.as_ptr(), later.to as usize * width);
         }
         let (sum, row) =
             (&mut to[addition.to as usize * width..][..width], &from[addition.from as usize * width..][..width]);

@@ -7,11 +7,12 @@
 mod anderson;
 mod graph;
 mod kernel;
+mod paired;
 mod reach;
 mod sweep;
 mod transfer;
 
 pub(crate) use anderson::Anderson;
 pub(crate) use graph::{Graph, Shard, Stripe};
-pub(crate) use reach::{Reach, UNREACHED};
+pub(crate) use reach::Reach;
 pub(crate) use sweep::{Batch, Sweeper, Weighting, padded_width};

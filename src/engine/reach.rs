@@ -7,9 +7,9 @@ use super::graph::{Graph, Shard};
 use crate::cluster::Block;
 use crate::error::Result;
 use crate::memory::Array;
+use crate::store::UNREACHED;
 use crate::store::adjacency::Rows;
 
-pub(crate) const UNREACHED: u32 = u32::MAX;
 /// Looking up one region in one shard costs about as much as scanning this many points.
 const LOOKUP_COST: usize = 100;
 const WORDS_PER_STEP: usize = 32 << 10;

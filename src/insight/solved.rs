@@ -1,7 +1,6 @@
 //! A store with results, and the lookups that all three commands make in it.
 
 use crate::config::Config;
-use crate::decide::Verdict;
 use crate::engine::Shard;
 use crate::error::Result;
 use crate::job::Settings;
@@ -11,7 +10,7 @@ use crate::regions::crawl::title_words;
 use crate::results::Solution;
 use crate::store::codec::hash;
 use crate::store::points::Points;
-use crate::store::{Access, FamilySource, Relation, Store};
+use crate::store::{Access, FamilySource, Relation, Store, Verdict};
 use crate::worker::Worker;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -154,14 +154,19 @@ fn prepare(
     let old = store.fork();
     let is_derived = build::is_derived_for(store, config)?;
     Solution::clear(store);
+    let mut tally = Tally::default();
     if is_derived {
         patch::fold(worker, store, None)?;
     } else {
         let mut intake = Intake::empty(worker, store.outline.clone());
         intake.add_stored(worker, &old, None)?;
-        build::build(worker, store, intake, config, true)?;
+        // What it skips was counted when the store was built.
+        tally.warnings = build::build(worker, store, intake, config, true)?.warnings;
     }
-    if labels.any()? || !is_derived { labels.store(store, Some(&old)) } else { Ok(Tally::default()) }
+    if labels.any()? || !is_derived {
+        tally.merge(labels.store(store, Some(&old))?);
+    }
+    Ok(tally)
 }
 
 fn solve_and_write(

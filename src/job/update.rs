@@ -3,7 +3,6 @@
 use super::{ConfigOptions, Settings};
 use crate::build::{Inputs, Intake, check_one_stdin, key_of};
 use crate::config::Config;
-use crate::decide::Status;
 use crate::error::{Error, Result};
 use crate::labels::{LabelFiles, read_label_files};
 use crate::read::pages::parse_date;
@@ -11,7 +10,7 @@ use crate::read::tables::read_ids;
 use crate::results::{OutputOptions, ResultTable, Solution, Summary, counted};
 use crate::shuffle::{Delivery, Shuffle};
 use crate::store::codec::hash;
-use crate::store::{Access, Store};
+use crate::store::{Access, Status, Store};
 use crate::update::{self, Applied, Request, Scope};
 use crate::worker::Worker;
 use crate::write::{Output, check_writable};

@@ -109,6 +109,8 @@ fn run(worker: Worker, job: &Watch, memo: &Mutex<Memo>) -> Result<()> {
             memo().applying = Some(file.clone());
             team.barrier()?;
             take(worker, job, &mut store, file, *finder)?;
+            // Or the heap would stay as large as the largest update made it.
+            worker.memory.trim();
             team.barrier()?;
         }
         memo().applying = None;

@@ -28,24 +28,32 @@ impl<'a> LabelLookup<'a> {
     }
 
     pub fn of(&self, view: View, key: &[u8], links: &[Link]) -> Result<Option<PointLabel>> {
+        let Some(stored) = view.get(Relation::LABELS, key)? else { return Ok(self.of_regions(links)) };
         let mut rows = Vec::new();
-        if let Some(stored) = view.get(Relation::LABELS, key)? {
-            push_rows(&mut rows, 0, StoredLabel::decode(&stored), self.classes);
-        } else if !self.regions.is_empty() {
-            for id in links.iter().map(|link| (link.region.family(), link.region.region)) {
-                let found = &self.regions[self.regions.partition_point(|found| (found.0, found.1) < id)..];
-                rows.extend(
-                    found.iter().take_while(|found| (found.0, found.1) == id).map(|found| Row::of_region(0, found.2)),
-                );
-            }
-            rows.sort_by_key(|row| row.class);
-            rows.dedup_by_key(|row| row.class);
+        push_rows(&mut rows, 0, StoredLabel::decode(&stored), self.classes);
+        Ok(self.label(&rows))
+    }
+
+    /// What the labelled regions among these say of a point.
+    pub fn of_regions(&self, links: &[Link]) -> Option<PointLabel> {
+        let mut rows = Vec::new();
+        for id in links.iter().map(|link| (link.region.family(), link.region.region)) {
+            let found = &self.regions[self.regions.partition_point(|found| (found.0, found.1) < id)..];
+            rows.extend(
+                found.iter().take_while(|found| (found.0, found.1) == id).map(|found| Row::of_region(0, found.2)),
+            );
         }
-        Ok((!rows.is_empty()).then_some(Label(&rows)).map(|label| PointLabel {
+        rows.sort_by_key(|row| row.class);
+        rows.dedup_by_key(|row| row.class);
+        self.label(&rows)
+    }
+
+    fn label(&self, rows: &[Row]) -> Option<PointLabel> {
+        (!rows.is_empty()).then_some(Label(rows)).map(|label| PointLabel {
             distribution: label.distribution(self.classes.len()),
             class: label.class(),
             is_from_regions: label.is_from_regions(),
-        }))
+        })
     }
 }
 

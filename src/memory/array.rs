@@ -128,11 +128,11 @@ fn allocate(file: &File, bytes: usize) -> std::io::Result<()> {
 
 /// Starts to bring a value into the cache. The index may be out of range.
 #[inline(always)]
-pub(crate) fn prefetch<T>(values: &[T], index: usize) {
+pub(crate) fn prefetch<T>(values: *const T, index: usize) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, whatever the address.
     unsafe {
-        std::arch::x86_64::_mm_prefetch(values.as_ptr().wrapping_add(index).cast(), std::arch::x86_64::_MM_HINT_T0);
+        std::arch::x86_64::_mm_prefetch(values.wrapping_add(index).cast(), std::arch::x86_64::_MM_HINT_T0);
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = (values, index);

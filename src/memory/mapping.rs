@@ -2,6 +2,7 @@
 
 use super::Memory;
 use memmap2::{MmapOptions, MmapRaw, UncheckedAdvice};
+use std::cell::Cell;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -12,6 +13,12 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 const FAULT_AROUND: usize = 64 << 10;
 /// The program's own code counts as mapped, and is paid for elsewhere.
 const CODE: usize = 11 << 20;
+const MOST_UNREPORTED: usize = 2 << 20;
+
+thread_local! {
+    /// What this thread has touched since it last added to the process's count.
+    static UNREPORTED: Cell<usize> = const { Cell::new(0) };
+}
 
 /// Watches all of a process's mappings, and lets go of their pages when they near the allowance.
 pub(super) struct Residency {
@@ -30,7 +37,11 @@ impl Residency {
 
     fn touch(&self, bytes: usize) {
         let step = self.allowance / 8;
-        if self.touched.fetch_add(bytes + FAULT_AROUND, Ordering::Relaxed) + bytes < step {
+        // Threads that all wrote to one counter at each lookup would wait for each other.
+        let own = UNREPORTED.take() + bytes + FAULT_AROUND;
+        if own < MOST_UNREPORTED.min(step / 64) {
+            return UNREPORTED.set(own);
+        } else if self.touched.fetch_add(own, Ordering::Relaxed) + own - FAULT_AROUND < step {
             return;
         }
         self.touched.store(0, Ordering::Relaxed);

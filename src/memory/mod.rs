@@ -11,7 +11,7 @@ mod spool;
 pub(crate) use array::{Array, prefetch};
 pub(crate) use mapping::Mapping;
 pub(crate) use size::{Size, available};
-pub(crate) use spool::{Spool, Spooled};
+pub(crate) use spool::{ShardSpool, Spool, Spooled};
 
 use crate::error::{Error, OnPath, Result};
 use mapping::Residency;

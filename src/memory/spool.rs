@@ -3,6 +3,7 @@
 use super::Memory;
 use crate::error::{OnPath, Result};
 use bytemuck::Pod;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
@@ -46,5 +47,26 @@ impl Spool {
 
     pub fn read_at(&self, offset: u64, into: &mut [u8]) -> Result<()> {
         self.file.read_exact_at(into, offset).on(&self.folder)
+    }
+}
+
+/// One run of bytes for each shard. A shard that was given none has an empty one.
+pub(crate) struct ShardSpool {
+    spool: Spool,
+    places: BTreeMap<usize, Spooled>,
+}
+
+impl ShardSpool {
+    pub fn new(memory: &Memory) -> Result<Self> {
+        Ok(Self { spool: Spool::new(memory)?, places: BTreeMap::new() })
+    }
+
+    pub fn put(&mut self, shard: usize, bytes: &[u8]) -> Result<()> {
+        self.places.insert(shard, self.spool.put(bytes)?);
+        Ok(())
+    }
+
+    pub fn get(&self, shard: usize) -> Result<Vec<u8>> {
+        self.spool.get(self.places.get(&shard).copied().unwrap_or_default())
     }
 }

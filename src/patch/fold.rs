@@ -2,12 +2,11 @@
 
 use super::records::{Region, RegionId};
 use super::view::{View, Widths};
-use crate::engine::UNREACHED;
 use crate::error::Result;
 use crate::store::adjacency::{Adjacency, Rows, RowsDraft};
 use crate::store::points::PointsWriter;
 use crate::store::vectors::Vectors;
-use crate::store::{Relation, Role, STRIPE, SegmentWriter, Store};
+use crate::store::{Relation, Role, STRIPE, SegmentWriter, Store, UNREACHED};
 use crate::worker::Worker;
 
 fn has_patches(store: &Store) -> bool {
@@ -49,22 +48,17 @@ fn fold_graph(view: View, shard: usize, segment: &mut SegmentWriter) -> Result<(
     let adjacency: Vec<Adjacency> = families.map(|family| Adjacency::open(view.store, family, shard)).collect();
     let count = crate::store::points::Points::open(view.store, shard).len();
     let old: Vec<Rows> = adjacency.iter().map(|family| family.rows(0..count)).collect::<Result<_>>()?;
-    let (mut points, mut drafts) = (PointsWriter::default(), Vec::from_iter(old.iter().map(|_| RowsDraft::default())));
+    let (mut points, mut drafts) = (PointsWriter::default(), Vec::from_iter(old.iter().map(RowsDraft::with_room_for)));
     let mut new_rows = vec![None; count];
     view.walk(shard, |point| {
         point.row.into_iter().for_each(|row| new_rows[row] = Some(points.len() as u32));
-        points.push(point.hash, point.key, point.id.as_bytes());
+        points.push(point.hash, point.key, point.id);
         match (point.links, point.row) {
             (Some(links), _) => {
                 links.iter().for_each(|link| drafts[link.region.family()].push(link.region.region, link.weight))
             }
-            (None, row) => {
-                for (draft, old) in drafts.iter_mut().zip(&old) {
-                    row.into_iter()
-                        .flat_map(|row| old.row(row))
-                        .for_each(|(region, weight)| draft.push(region, weight));
-                }
-            }
+            (None, Some(row)) => drafts.iter_mut().zip(&old).for_each(|(draft, old)| draft.copy_row(old, row)),
+            (None, None) => {}
         }
         drafts.iter_mut().for_each(RowsDraft::end_row);
         Ok(())

@@ -1,10 +1,8 @@
 //! One point or region, and how a patch encodes it.
 
-use crate::decide::Verdict;
-use crate::engine::UNREACHED;
 use crate::model::mixing::RegionState;
-use crate::store::Placement;
 use crate::store::codec::{Put, Take};
+use crate::store::{Placement, UNREACHED, Verdict};
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +41,13 @@ pub(crate) struct Link {
     pub weight: f32,
 }
 
+impl Link {
+    /// Whether `links`, which are in order, have the same region with the same weight.
+    pub fn is_among(&self, links: &[Self]) -> bool {
+        links.binary_search_by_key(&self.region, |link| link.region).is_ok_and(|found| links[found] == *self)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Point {
     pub id: String,
@@ -51,12 +56,8 @@ pub(crate) struct Point {
 }
 
 impl Point {
-    pub fn weight_in(&self, region: RegionId) -> Option<f32> {
-        self.links.binary_search_by_key(&region, |link| link.region).ok().map(|found| self.links[found].weight)
-    }
-
     pub fn is_in(&self, region: RegionId) -> bool {
-        self.weight_in(region).is_some()
+        self.links.binary_search_by_key(&region, |link| link.region).is_ok()
     }
 
     /// A removed point's patch is empty.

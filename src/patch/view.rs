@@ -1,13 +1,11 @@
 //! Lookups and walks over a worker's own shards, with patches applied.
 
 use super::records::{Link, Outcome, Point, Region, RegionId};
-use crate::decide::Verdict;
-use crate::engine::UNREACHED;
 use crate::error::Result;
 use crate::store::adjacency::Adjacency;
 use crate::store::codec::{Take, hash, text};
 use crate::store::points::Points;
-use crate::store::{Placement, Relation, Store};
+use crate::store::{Placement, Relation, Store, UNREACHED, Verdict};
 use crate::worker::Worker;
 
 /// How many values a solution holds for each point and for each region.
@@ -29,7 +27,8 @@ pub(crate) struct View<'a> {
 pub(crate) struct Visited<'a> {
     pub hash: u64,
     pub key: &'a [u8],
-    pub id: &'a str,
+    /// Text, which most walks need not check.
+    pub id: &'a [u8],
     /// Its row in the shard's arrays, if it has one.
     pub row: Option<usize>,
     /// Its memberships, if they are not those of its row.
@@ -156,12 +155,18 @@ impl<'a> View<'a> {
             let position = patch.map(|patch| (patch.hash, patch.key));
             let comes_first = |hash: u64, key: &[u8]| position.is_none_or(|position| (hash, key) < position);
             while let Some((row, (name, &hash))) = rows.next_if(|(_, (name, hash))| comes_first(**hash, name.key)) {
-                visit(Visited { hash, key: name.key, id: name.id(), row: Some(row), links: None })?;
+                visit(Visited { hash, key: name.key, id: name.id_bytes(), row: Some(row), links: None })?;
             }
             let Some(patch) = patch else { return Ok(()) };
             let row = rows.next_if(|(_, (name, _))| name.key == patch.key).map(|(row, _)| row);
             if let Some(point) = Point::decode(patch.value) {
-                visit(Visited { hash: patch.hash, key: patch.key, id: &point.id, row, links: Some(&point.links) })?;
+                visit(Visited {
+                    hash: patch.hash,
+                    key: patch.key,
+                    id: point.id.as_bytes(),
+                    row,
+                    links: Some(&point.links),
+                })?;
             }
         }
     }

@@ -4,7 +4,7 @@ use super::Fit;
 use crate::config::Method;
 use crate::decide::{Census, Decider, Dispute, Validation};
 use crate::error::{Error, Result};
-use crate::model::mixing::RegionState;
+use crate::model::mixing::{Mixing, RegionState};
 use crate::patch::Widths;
 use crate::store::{Role, Store};
 use serde::de::DeserializeOwned;
@@ -54,6 +54,11 @@ impl Solution {
     pub fn model<T: DeserializeOwned>(&self) -> Result<T> {
         T::deserialize(&self.model)
             .map_err(|cause| Error::failure(format_args!("the stored model cannot be read: {cause}")))
+    }
+
+    /// The update rules, if the method is one of propagation.
+    pub fn mixing(&self) -> Result<Option<Mixing>> {
+        self.method.propagates().then(|| self.model()).transpose()
     }
 
     pub fn widths(&self) -> Widths {

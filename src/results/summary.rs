@@ -1,11 +1,10 @@
 //! What a command tells its user at the end: a few lines on standard error, and the same as JSON.
 
 use super::Solution;
-use crate::decide::Status;
 use crate::model::coding::Coding;
 use crate::read::Tally;
 use crate::regions::vectors::{Description, Searched};
-use crate::store::Outline;
+use crate::store::{Outline, Status};
 use crate::write::printable;
 use serde_json::{Map, Value, json};
 use std::fmt::{self, Display};

@@ -2,11 +2,11 @@
 
 use super::Solution;
 use super::ordered::{RowSink, write_in_order};
-use crate::decide::Status;
 use crate::error::{Error, Result};
 use crate::model::coding::Coding;
 use crate::patch::{Decided, View};
-use crate::store::Store;
+use crate::store::codec::text;
+use crate::store::{Status, Store};
 use crate::worker::Worker;
 use crate::write::{Cell, Column, Encoder, Format, Output};
 use std::path::PathBuf;
@@ -90,7 +90,7 @@ impl<'a> ResultTable<'a> {
     /// Writes all of the store's points. Collective.
     pub fn write(&mut self, store: &Store) -> Result<()> {
         let view = View::new(self.worker, store, self.solution.widths());
-        self.write_rows(store, |shard, row| view.walk_outcomes(shard, |point, decided| row(point.id, decided)))
+        self.write_rows(store, |shard, row| view.walk_outcomes(shard, |point, decided| row(text(point.id), decided)))
     }
 
     /// Writes the ids and outcomes that `rows` gives for each of this worker's shards. Collective.

@@ -23,6 +23,22 @@ pub(crate) struct RowsDraft {
 }
 
 impl RowsDraft {
+    /// With room for these rows and a few more.
+    pub fn with_room_for(rows: &Rows) -> Self {
+        let entries = rows.ids.len() / rows.id_bytes.max(1);
+        Self { regions: Vec::with_capacity(entries + entries / 8), ..Self::default() }
+    }
+
+    /// Pushes the memberships of a stored point.
+    #[inline]
+    pub fn copy_row(&mut self, rows: &Rows, point: usize) {
+        if rows.weights.is_empty() && self.weights.is_empty() {
+            self.regions.extend(rows.entries(point).map(|entry| rows.region(entry)));
+        } else {
+            rows.row(point).for_each(|(region, weight)| self.push(region, weight));
+        }
+    }
+
     #[inline]
     pub fn push(&mut self, region: u32, weight: f32) {
         self.regions.push(region);

@@ -15,6 +15,7 @@ mod segment;
 mod table;
 mod upkeep;
 pub(crate) mod vectors;
+mod verdict;
 
 pub(crate) use commit::Access;
 pub(crate) use manifest::{FORMAT, Family, FamilySource, Outline};
@@ -22,6 +23,7 @@ pub(crate) use placement::{MOST_SHARDS, Placement, Round, STRIPE};
 pub(crate) use relation::{Relation, Role};
 pub(crate) use segment::{Section, SegmentWriter};
 pub(crate) use table::{Table, TableWriter};
+pub(crate) use verdict::{Status, UNREACHED, Verdict};
 
 use crate::error::{Error, Result};
 use crate::worker::Worker;

@@ -56,7 +56,11 @@ impl<'a> Name<'a> {
 
     /// The form that results show.
     pub fn id(&self) -> &'a str {
-        text(if self.id.is_empty() { self.key } else { self.id })
+        text(self.id_bytes())
+    }
+
+    pub fn id_bytes(&self) -> &'a [u8] {
+        if self.id.is_empty() { self.key } else { self.id }
     }
 }
 

@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 const MAGIC: [u8; 8] = *b"inforeg\n";
 const BLOCK: usize = 4096;
 const BUFFER: usize = 64 * BLOCK;
+const WRITE_BACK_EVERY: u64 = 128 * BUFFER as u64;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -114,6 +115,9 @@ impl SegmentWriter {
         self.file.write_all(&self.buffer).on(&self.path)?;
         self.written += self.buffer.len() as u64;
         self.buffer.clear();
+        if self.uncommitted.is_some() && self.written.is_multiple_of(WRITE_BACK_EVERY) {
+            start_writing_back(&self.file);
+        }
         Ok(())
     }
 
@@ -135,6 +139,17 @@ impl SegmentWriter {
         segment.uncommitted = self.uncommitted;
         Ok(Some(segment))
     }
+}
+
+/// Lets the disk work while the job goes on, so that the commit waits less. Errors show there.
+fn start_writing_back(file: &File) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the descriptor is open for as long as `file` lives.
+    unsafe {
+        libc::sync_file_range(std::os::fd::AsRawFd::as_raw_fd(file), 0, 0, libc::SYNC_FILE_RANGE_WRITE);
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = file;
 }
 
 pub(crate) struct Segment {

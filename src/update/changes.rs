@@ -1,21 +1,19 @@
 //! The points whose label an update changed.
 
 use crate::build::key_of;
-use crate::decide::Verdict;
 use crate::error::Result;
-use crate::memory::{Spool, Spooled};
+use crate::memory::ShardSpool;
 use crate::patch::{Decided, View};
 use crate::results::{Solution, write_in_order};
 use crate::shuffle::Shuffle;
-use crate::store::codec::{Put, Take, hash};
-use crate::store::{Placement, Store};
+use crate::store::codec::{Put, Take, hash, text};
+use crate::store::{Placement, Store, Verdict};
 use crate::worker::Worker;
 use crate::write::{Cell, Column, Encoder, Format, Output};
-use std::collections::BTreeMap;
 use std::path::Path;
 
 /// A point's id and verdict before or after, if it exists then, and its label if that is not a class.
-type Side<'a> = Option<(&'a str, Verdict, &'a str)>;
+type Side<'a> = Option<(&'a [u8], Verdict, &'a [u8])>;
 
 pub(crate) struct Changes<'a> {
     worker: Worker<'a>,
@@ -23,15 +21,14 @@ pub(crate) struct Changes<'a> {
     /// Over all workers: the points whose label came, went or changed, and those that had one and stay with another.
     pub changed: u64,
     pub flipped: u64,
-    spool: Spool,
-    shards: BTreeMap<usize, Spooled>,
+    spool: ShardSpool,
     rows: Vec<u8>,
 }
 
 impl<'a> Changes<'a> {
     pub(super) fn none(worker: Worker<'a>, store: &Store) -> Result<Self> {
-        let (placement, spool) = (store.placement(worker), Spool::new(worker.memory)?);
-        Ok(Self { worker, placement, changed: 0, flipped: 0, spool, shards: BTreeMap::new(), rows: Vec::new() })
+        let (placement, spool) = (store.placement(worker), ShardSpool::new(worker.memory)?);
+        Ok(Self { worker, placement, changed: 0, flipped: 0, spool, rows: Vec::new() })
     }
 
     /// From this worker's keys, each with both its sides. Collective.
@@ -61,13 +58,13 @@ impl<'a> Changes<'a> {
             let mut record = Vec::new();
             old_view.iter().try_for_each(|view| {
                 view.walk_outcomes(shard, |point, decided| {
-                    let key =
-                        (old.outline.normalised != new.outline.normalised).then(|| key_of(&new.outline, point.id));
+                    let key = (old.outline.normalised != new.outline.normalised)
+                        .then(|| key_of(&new.outline, text(point.id)));
                     let (hash, key) =
                         key.as_ref().map_or((point.hash, point.key), |key| (hash(key.as_bytes()), key.as_bytes()));
                     record.clear();
                     record.put(hash);
-                    [key, point.id.as_bytes()].into_iter().for_each(|part| record.put_bytes(part));
+                    [key, point.id].into_iter().for_each(|part| record.put_bytes(part));
                     record.put(decided.verdict);
                     record.put_bytes(before.as_ref().map_or(String::new(), |before| spelt(before, decided)).as_bytes());
                     take(hash, &record)
@@ -81,7 +78,7 @@ impl<'a> Changes<'a> {
         for shard in old.placement(worker).own_shards().filter(|_| !is_placed_alike) {
             encode(shard, &mut |hash, record| shuffle.push(hash, record))?;
         }
-        let (delivery, mut own) = (shuffle.finish()?, Vec::new());
+        let (delivery, mut own, mut most_points) = (shuffle.finish()?, Vec::new(), 0);
         let classes = [before.as_ref().map_or(&[][..], |before| &before.classes), &after.classes];
         for round in new.placement(worker).rounds() {
             let sent = delivery.take(&round)?;
@@ -93,23 +90,25 @@ impl<'a> Changes<'a> {
                     Ok(())
                 })?;
             }
-            let mut olds: Vec<((u64, &[u8]), Side)> = Vec::new();
+            let mut olds: Vec<((u64, &[u8]), Side)> = Vec::with_capacity(most_points);
             for mut rest in sent.iter().chain([&own[..]]) {
                 while !rest.is_empty() {
                     olds.push((
                         (rest.take_value(), rest.take_bytes()),
-                        Some((rest.take_text(), rest.take_value(), rest.take_text())),
+                        Some((rest.take_bytes(), rest.take_value(), rest.take_bytes())),
                     ));
                 }
             }
             olds.sort_by_key(|old| old.0);
+            most_points = most_points.max(olds.len());
             let mut olds = olds.into_iter().peekable();
             View::new(worker, new, after.widths()).walk_outcomes(shard, |point, decided| {
                 while let Some((_, gone)) = olds.next_if(|old| old.0 < (point.hash, point.key)) {
                     changes.compare([gone, None], classes);
                 }
                 let before = olds.next_if(|old| old.0 == (point.hash, point.key)).and_then(|old| old.1);
-                changes.compare([before, Some((point.id, decided.verdict, &spelt(&after, decided)))], classes);
+                changes
+                    .compare([before, Some((point.id, decided.verdict, spelt(&after, decided).as_bytes()))], classes);
                 Ok(())
             })?;
             olds.for_each(|(_, gone)| changes.compare([gone, None], classes));
@@ -120,19 +119,19 @@ impl<'a> Changes<'a> {
 
     fn compare(&mut self, sides: [Side; 2], classes: [&[String]; 2]) {
         let [before, after] = [0, 1].map(|side| match sides[side].unwrap_or_default() {
-            (_, verdict, "") => verdict.class().map_or("", |class| &classes[side][class]),
+            (_, verdict, []) => verdict.class().map_or(&[][..], |class| classes[side][class].as_bytes()),
             (.., spelt) => spelt,
         });
         if let Some((id, ..)) = sides[1].or(sides[0]).filter(|_| before != after) {
             self.changed += 1;
             self.flipped += u64::from(!before.is_empty() && sides[1].is_some());
-            [id, before, after].into_iter().for_each(|cell| self.rows.put_bytes(cell.as_bytes()));
+            [id, before, after].into_iter().for_each(|cell| self.rows.put_bytes(cell));
             self.rows.put(sides[1].unwrap_or_default().1);
         }
     }
 
     fn end_shard(&mut self, shard: usize) -> Result<()> {
-        self.shards.insert(shard, self.spool.put(&self.rows)?);
+        self.spool.put(shard, &self.rows)?;
         self.rows.clear();
         Ok(())
     }
@@ -155,7 +154,7 @@ impl<'a> Changes<'a> {
             &Encoder::new(format, &columns),
             output.as_mut(),
             |shard, sink| {
-                let rows: Vec<u8> = self.spool.get(self.shards.get(&shard).copied().unwrap_or_default())?;
+                let rows = self.spool.get(shard)?;
                 let mut rest = &rows[..];
                 while !rest.is_empty() {
                     let [id, before, after] = [(); 3]

@@ -5,9 +5,9 @@
 //! hung on it, and then joined again wherever it still touches something reached. Depths need not stay the shortest.
 
 use super::working::{Working, distinct};
-use crate::engine::UNREACHED;
 use crate::error::Result;
 use crate::patch::{Link, RegionId};
+use crate::store::UNREACHED;
 use hashbrown::{HashMap, HashSet};
 
 /// Repairs the depths around the `changed` points. `is_used` tells the families that carry labels. Collective.
@@ -32,13 +32,13 @@ fn cut_off(working: &mut Working, changed: &[usize], is_used: &dyn Fn(RegionId) 
     }
     let (mut doubted, mut all_doubted) = (changed.to_vec(), Vec::new());
     while worker.team.any(!doubted.is_empty())? && !working.is_over()? {
-        let regions = working.regions_of(&doubted)?;
+        let depths = working.regions_of(&doubted, |region| region.depth)?;
         for &point in &doubted {
             let held = &mut working.points[point];
             let depth = held.outcome.depth;
             if held.label.is_some() {
                 held.outcome.depth = 0;
-            } else if depth != UNREACHED && !used(held.links(), is_used).any(|id| regions[&id].depth < depth) {
+            } else if depth != UNREACHED && !used(held.links(), is_used).any(|id| depths[&id] < depth) {
                 losses.extend(used(held.links(), is_used).map(|id| (id, depth)));
                 held.outcome.depth = UNREACHED;
             }
@@ -75,15 +75,15 @@ fn cut_off(working: &mut Working, changed: &[usize], is_used: &dyn Fn(RegionId) 
 fn join(working: &mut Working, mut loose: Vec<usize>, is_used: &dyn Fn(RegionId) -> bool) -> Result<()> {
     let (worker, placement, changed) = (working.worker, working.view.placement, loose.clone());
     while worker.team.any(!loose.is_empty())? && !working.is_over()? {
-        let (regions, mut offers) = (working.regions_of(&loose)?, Vec::new());
+        let (depths, mut offers) = (working.regions_of(&loose, |region| region.depth)?, Vec::new());
         for &point in &loose {
             let held = &mut working.points[point];
             if held.outcome.depth == UNREACHED {
-                let nearest = used(held.links(), is_used).map(|id| regions[&id].depth).min();
+                let nearest = used(held.links(), is_used).map(|id| depths[&id]).min();
                 held.outcome.depth = nearest.unwrap_or(UNREACHED).saturating_add(1);
             }
-            let unreached = used(held.links(), is_used)
-                .filter(|id| held.outcome.depth != UNREACHED && regions[id].depth == UNREACHED);
+            let unreached =
+                used(held.links(), is_used).filter(|id| held.outcome.depth != UNREACHED && depths[id] == UNREACHED);
             offers.extend(unreached.map(|id| (id.owner(placement), (id, held.outcome.depth))));
         }
         let (mut reached, mut any_reached) = (Vec::new(), false);

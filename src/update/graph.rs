@@ -83,7 +83,7 @@ pub(super) fn patch<'a>(
         (before != after).then_some(Moved { key, before, after })
     };
     let moved: Vec<Moved> = points.into_iter().filter_map(finish).collect();
-    record(worker, view, &moved, &mut outline, &mut batch)?;
+    record(worker, &moved, &mut outline, &mut batch)?;
     store.adopt(changed);
     store.outline = outline;
     batch.push(worker, store)?;
@@ -194,8 +194,8 @@ fn name_regions(
 }
 
 /// Adds the moved points' patches, and counts them into the outline. Collective.
-fn record(worker: Worker, view: View, moved: &[Moved], outline: &mut Outline, batch: &mut Batch) -> Result<()> {
-    let (mut counts, mut joiners) = (vec![0u64; outline.families.len() + 1], Vec::new());
+fn record(worker: Worker, moved: &[Moved], outline: &mut Outline, batch: &mut Batch) -> Result<()> {
+    let mut counts = vec![0u64; outline.families.len() + 1];
     for Moved { key, before, after } in moved {
         batch.set(Relation::POINT_PATCHES, key, Some(Point::encode(after.as_ref())));
         for (point, change) in
@@ -204,18 +204,25 @@ fn record(worker: Worker, view: View, moved: &[Moved], outline: &mut Outline, ba
             let counted = point.links.iter().map(|link| link.region.family()).chain([outline.families.len()]);
             counted.for_each(|index| counts[index] = counts[index].wrapping_add_signed(change));
         }
-        let joined = after
-            .iter()
-            .flat_map(|point| &point.links)
-            .filter(|link| !before.as_ref().is_some_and(|point| point.is_in(link.region)));
-        joiners.extend(joined.map(|link| (link.region.owner(view.placement), (link.region, key.clone()))));
     }
-    worker
-        .route(joiners)?
-        .into_iter()
-        .for_each(|(id, key)| batch.set_of_region(Relation::JOINERS, id, &key, Vec::new()));
     worker.team.sum_counts(&mut counts)?;
     let totals = outline.families.iter_mut().map(|family| &mut family.memberships).chain([&mut outline.points]);
     totals.zip(counts).for_each(|(total, change)| *total = total.wrapping_add(change));
     Ok(())
+}
+
+/// Lets the regions find the members that have joined them. Only patches that are not folded at once need it. Collective.
+pub(super) fn list_joiners(worker: Worker, store: &mut Store, moved: &[Moved]) -> Result<()> {
+    let (placement, mut joiners) = (store.placement(worker), Vec::new());
+    for Moved { key, before, after } in moved {
+        let regions = after.iter().flat_map(|point| &point.links).map(|link| link.region);
+        let joined = regions.filter(|&id| !before.as_ref().is_some_and(|point| point.is_in(id)));
+        joiners.extend(joined.map(|id| (id.owner(placement), (id, key.clone()))));
+    }
+    let mut batch = Batch::new(placement);
+    worker
+        .route(joiners)?
+        .into_iter()
+        .for_each(|(id, key)| batch.set_of_region(Relation::JOINERS, id, &key, Vec::new()));
+    batch.push(worker, store)
 }

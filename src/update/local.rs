@@ -2,23 +2,22 @@
 
 use super::changes::Changes;
 use super::depths;
-use super::graph::Moved;
+use super::graph::{Moved, list_joiners};
 use super::values::{Threshold, Values, deviations};
 use super::working::{Working, distinct};
 use crate::config::{Config, Method, RuleChoice};
-use crate::decide::{Census, Status};
-use crate::engine::UNREACHED;
+use crate::decide::Census;
 use crate::error::Result;
 use crate::labels::{LabelLookup, absent_warning, compare_labels, find_classes, region_labels, region_weights};
 use crate::model::coding::Coding;
-use crate::model::mixing::{FamilyRule, Mixing};
+use crate::model::mixing::FamilyRule;
 use crate::patch::{Batch, Point, RegionId, View};
 use crate::results::Solution;
 use crate::solve::scorer;
-use crate::store::{Relation, Store};
+use crate::store::{Relation, Status, Store, UNREACHED};
 use crate::worker::Worker;
 
-/// `store` has the new graph and labels. If this returns none, it is unchanged, and needs a full solve. Collective.
+/// `store` has the new graph and labels. If this returns none, it must be folded and solved in full. Collective.
 pub(super) fn repair<'a>(
     worker: Worker<'a>,
     old: &Store,
@@ -39,23 +38,22 @@ pub(super) fn repair<'a>(
     if solution.classes.len() < 2 || is_special || !region_weights(&store.outline)?.is_empty() {
         return Ok(None);
     }
-    let mixing: Option<Mixing> = solution.method.propagates().then(|| solution.model()).transpose()?;
+    let mixing = solution.mixing()?;
     let is_convex = mixing.as_ref().is_some_and(|mixing| !mixing.has_words());
     let changed_links =
         worker.total(moved.iter().map(|moved| differing_links(moved.before.as_ref(), moved.after.as_ref())).sum())?;
     solution.drift += changed_links as f64 / old.outline.memberships().max(1) as f64;
     let is_too_fine = is_convex && config.solver.needs_f64();
-    if solution.drift > config.update.most_drift || is_too_fine || (relabels > 0 && !is_convex) {
+    let most_visits = (config.update.local_share * store.outline.points as f64) as u64;
+    let is_too_large = solution.drift > config.update.most_drift || moves + relabels > most_visits;
+    if is_too_large || is_too_fine || (relabels > 0 && !is_convex) {
         return Ok(None);
     }
 
     worker.progress.say("repairing the solution");
+    list_joiners(worker, store, &moved)?;
     let view = View::new(worker, store, solution.widths());
-    let most_visits = (config.update.local_share * store.outline.points as f64) as u64;
     let mut working = Working::new(worker, view, LabelLookup::new(worker, store, &before.classes)?, most_visits);
-    if moves + relabels > most_visits {
-        return Ok(None);
-    }
     let (mut changed, label_moves) = hold_changed(&mut working, moved, &relabelled)?;
     if !is_convex {
         solution.drift += label_moves / solution.census.with_status(Status::Given).max(1) as f64;
@@ -140,7 +138,7 @@ fn relabelled(
 fn differing_links(before: Option<&Point>, after: Option<&Point>) -> u64 {
     let lacking = |from: Option<&Point>, to: Option<&Point>| {
         let links = from.iter().flat_map(|point| &point.links);
-        links.filter(|link| to.and_then(|point| point.weight_in(link.region)) != Some(link.weight)).count()
+        links.filter(|link| !to.is_some_and(|point| link.is_among(&point.links))).count()
     };
     (lacking(before, after) + lacking(after, before)) as u64
 }
@@ -203,7 +201,7 @@ fn finish<'a>(worker: Worker<'a>, working: Working, solution: &mut Solution) -> 
             after.into_iter().for_each(|(_, outcome)| census.add(outcome.verdict, 1));
             changes.push((
                 &held.key[..],
-                [before, after].map(|side| side.map(|(id, outcome)| (id.as_str(), outcome.verdict, ""))),
+                [before, after].map(|side| side.map(|(id, outcome)| (id.as_bytes(), outcome.verdict, &[][..]))),
             ));
         }
     }

@@ -3,13 +3,13 @@
 //! A region that a new point would bring with it, such as its own neighbourhood, is made up from the stored points in it.
 
 use super::drafts::{Draft, Names, shown_id};
-use super::values::{deviations, inferred, memberships};
+use super::values::{deviations, given, inferred, memberships};
 use super::working::distinct;
 use crate::build::{Intake, total_tally};
 use crate::config::{Config, EdgeRegions};
-use crate::engine::UNREACHED;
 use crate::error::{Error, Result};
-use crate::memory::{Spool, Spooled};
+use crate::labels::LabelLookup;
+use crate::memory::ShardSpool;
 use crate::model::mixing::{FamilyRule, Mixing, RegionState};
 use crate::patch::{Link, Outcome, Region, RegionId, View};
 use crate::read::Tally;
@@ -20,7 +20,7 @@ use crate::regions::vectors::{Queries, stored_neighbours};
 use crate::results::{ResultTable, Solution};
 use crate::solve::{Evidence, Scorer, scorer};
 use crate::store::codec::{Put, Take, hash, text};
-use crate::store::{FamilySource, Role, Store};
+use crate::store::{FamilySource, Role, Store, UNREACHED};
 use crate::worker::Worker;
 use hashbrown::HashMap;
 use std::collections::BTreeMap;
@@ -51,6 +51,7 @@ struct Predictor<'a> {
     solution: &'a Solution,
     scorer: Box<dyn Scorer>,
     mixing: Option<Mixing>,
+    labels: LabelLookup<'a>,
     row_regions: RowRegions,
     /// The points of some rounds, by hash and key.
     batch: BTreeMap<(u64, Vec<u8>), Asked>,
@@ -85,7 +86,8 @@ pub(crate) fn predict(
         config,
         solution,
         scorer: scorer(worker, store, solution)?,
-        mixing: solution.method.propagates().then(|| solution.model()).transpose()?,
+        mixing: solution.mixing()?,
+        labels: LabelLookup::new(worker, store, &solution.classes)?,
         row_regions: RowRegions::new(config, &store.outline.families),
         batch: BTreeMap::new(),
         names: Names::default(),
@@ -93,7 +95,7 @@ pub(crate) fn predict(
     };
     let (points, vectors, placement) =
         (intake.points.finish()?, Queries::new(intake.vectors)?, store.placement(worker));
-    let (mut spool, mut spooled, mut count) = (Spool::new(worker.memory)?, BTreeMap::<usize, Spooled>::new(), 0);
+    let (mut spool, mut count) = (ShardSpool::new(worker.memory)?, 0);
     for round in placement.rounds() {
         worker.progress.say(format_args!("predicting shard {} of {}", round.shards.start + 1, placement.shards));
         sorted(&points.take(&round)?).chunk_by(same_point).try_for_each(|records| predictor.add(records))?;
@@ -109,12 +111,12 @@ pub(crate) fn predict(
         if worker.team.any(is_full)? || round.shards.end == placement.shards {
             count += predictor.batch.len() as u64;
             for (shard, rows) in predictor.decide()? {
-                spooled.insert(shard, spool.put(&rows)?);
+                spool.put(shard, &rows)?;
             }
         }
     }
     table.write_rows(store, |shard, row| {
-        let rows: Vec<u8> = spool.get(spooled.get(&shard).copied().unwrap_or_default())?;
+        let rows = spool.get(shard)?;
         let mut rest = &rows[..];
         while !rest.is_empty() {
             row(rest.take_text(), (&Outcome::decode(rest.take_bytes())).into())?;
@@ -227,6 +229,9 @@ impl Predictor<'_> {
         regions: &HashMap<RegionId, Region>,
         others: &HashMap<Vec<u8>, Vec<f32>>,
     ) -> Outcome {
+        if let Some(label) = self.labels.of_regions(links) {
+            return given(&label, &memberships(links, regions), 0, self.mixing.as_ref(), &self.solution.decider);
+        }
         let classes = self.solution.classes.len();
         // Each with its other members' total weight and weighted deviations.
         let mut own = Vec::new();

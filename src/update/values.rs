@@ -6,13 +6,14 @@
 use super::working::{HeldPoint, Working, distinct};
 use crate::config::Config;
 use crate::decide::{Decider, log_ratios};
-use crate::engine::UNREACHED;
 use crate::error::Result;
+use crate::labels::PointLabel;
 use crate::model::mixing::{FamilyRule, Membership, Mixing, RegionState};
 use crate::model::point::to_log_ratios;
 use crate::model::soft_label;
 use crate::patch::{Link, Outcome, Region, RegionId};
 use crate::solve::{Evidence, Scorer};
+use crate::store::UNREACHED;
 use hashbrown::HashMap;
 
 /// What is left of a region's total when all its members have gone is rounding.
@@ -65,6 +66,23 @@ pub(super) fn inferred(mut scores: Vec<f64>, novelty: Option<f64>, depth: u32, d
     Outcome { verdict: decider.decide(&log_ratios).with_novelty(novelty.unwrap_or(0.0)), depth, log_ratios }
 }
 
+/// The outcome of a point with a label, which its regions may sway.
+pub(super) fn given(
+    label: &PointLabel,
+    memberships: &[Membership],
+    depth: u32,
+    mixing: Option<&Mixing>,
+    decider: &Decider,
+) -> Outcome {
+    let distribution = mixing.map_or(label.distribution.clone(), |mixing| {
+        let (mut scores, free_weight) = mixing.score(memberships, &mut |_, _| {});
+        soft_label::settle(&mut scores, &label.distribution, mixing.pull_on(free_weight));
+        scores
+    });
+    let log_ratios: Vec<f32> = log_ratios(&distribution).collect();
+    Outcome { verdict: decider.decide_given(&log_ratios, label.class, label.is_from_regions), depth, log_ratios }
+}
+
 impl Values<'_> {
     /// Scores the `changed` points against the regions as the last full solve left them. Collective.
     pub fn score_once(&self, working: &mut Working, changed: &[usize]) -> Result<()> {
@@ -112,7 +130,7 @@ impl Values<'_> {
     }
 
     fn evaluate(&self, working: &mut Working, points: &[usize]) -> Result<()> {
-        let regions = working.regions_of(points)?;
+        let regions = working.regions_of(points, Region::clone)?;
         for &point in points {
             let held = &mut working.points[point];
             held.outcome = self.outcome(held, &memberships(held.links(), &regions));
@@ -133,17 +151,7 @@ impl Values<'_> {
                 inferred(scores, self.scorer.novelty(&evidence), depth, self.decider)
             });
         };
-        let distribution = self.mixing.map_or(label.distribution.clone(), |mixing| {
-            let (mut scores, free_weight) = mixing.score(memberships, &mut |_, _| {});
-            soft_label::settle(&mut scores, &label.distribution, mixing.pull_on(free_weight));
-            scores
-        });
-        let log_ratios: Vec<f32> = log_ratios(&distribution).collect();
-        Outcome {
-            verdict: self.decider.decide_given(&log_ratios, label.class, label.is_from_regions),
-            depth,
-            log_ratios,
-        }
+        given(label, memberships, depth, self.mixing, self.decider)
     }
 
     /// Brings the regions' sums up to date with these points. Returns this worker's regions that moved. Collective.
@@ -155,11 +163,11 @@ impl Values<'_> {
         for &point in points {
             let held = &mut working.points[point];
             let now = (held.links().to_vec(), held.outcome.log_ratios.clone());
-            for (sign, (links, log_ratios)) in
-                [(-1.0, &held.counted), (1.0, &now)].into_iter().filter(|_| held.counted != now)
-            {
+            let sides = [(-1.0, &held.counted, &now.0), (1.0, &now, &held.counted.0)];
+            for (sign, (links, log_ratios), others) in sides.into_iter().filter(|_| held.counted != now) {
                 let deviations = if is_convex { deviations(log_ratios) } else { Vec::new() };
-                for link in links {
+                // Where only totals are kept, a membership that stays changes nothing.
+                for link in links.iter().filter(|link| is_convex || !link.is_among(others)) {
                     let weight = match mixing.families[link.region.family()] {
                         FamilyRule::Unused => continue,
                         FamilyRule::Free => sign * f64::from(link.weight),

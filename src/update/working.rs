@@ -4,7 +4,10 @@ use crate::error::Result;
 use crate::labels::{LabelLookup, PointLabel};
 use crate::patch::{Link, Outcome, Point, Region, RegionId, View};
 use crate::worker::Worker;
-use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
+use hashbrown::{HashMap, HashSet};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 /// The work of visiting a point, with that of listing one member or searching one shard for a region as 1.
 const VISIT: u64 = 40;
@@ -91,24 +94,28 @@ impl<'a> Working<'a> {
 
     /// One of this worker's regions.
     pub fn region(&mut self, id: RegionId) -> Result<&mut HeldRegion> {
-        if !self.regions.contains_key(&id) {
-            let now = self.view.region(id)?;
-            self.bytes += 300 + 4 * size_of_val(&now.state[..]);
-            self.regions.insert(id, HeldRegion { before: now.clone(), now });
-        }
-        Ok(self.regions.entry(id).or_insert_with(|| unreachable!("it was just added")))
+        Ok(match self.regions.entry(id) {
+            Entry::Occupied(held) => held.into_mut(),
+            Entry::Vacant(place) => {
+                let now = self.view.region(id)?;
+                self.bytes += 300 + 4 * size_of_val(&now.state[..]);
+                place.insert(HeldRegion { before: now.clone(), now })
+            }
+        })
     }
 
-    /// Fetches all regions of these points from their owners. Collective.
-    pub fn regions_of(&mut self, points: &[usize]) -> Result<HashMap<RegionId, Region>> {
+    /// Fetches one `part` of all regions of these points from their owners. Collective.
+    pub fn regions_of<T: Serialize + DeserializeOwned>(
+        &mut self,
+        points: &[usize],
+        part: impl Fn(&Region) -> T,
+    ) -> Result<HashMap<RegionId, T>> {
         self.work += VISIT * points.len() as u64;
-        let mut ids: Vec<RegionId> =
-            points.iter().flat_map(|&point| self.points[point].links()).map(|link| link.region).collect();
-        ids.sort_unstable();
-        ids.dedup();
+        let links = points.iter().flat_map(|&point| self.points[point].links());
+        let ids = distinct(Vec::from_iter(links.map(|link| link.region).collect::<HashSet<_>>()));
         let (worker, placement) = (self.worker, self.view.placement);
-        let regions = worker.ask(&ids, |id| id.owner(placement), |&id| Ok(self.region(id)?.now.clone()))?;
-        Ok(ids.into_iter().zip(regions).collect())
+        let parts = worker.ask(&ids, |id| id.owner(placement), |&id| Ok(part(&self.region(id)?.now)))?;
+        Ok(ids.into_iter().zip(parts).collect())
     }
 
     /// Lists, at their owners, the keys that are or were in the regions that any worker names. Collective.

@@ -3,6 +3,7 @@
 mod cluster;
 mod confidence;
 mod configs;
+mod crawl_updates;
 mod duplicates;
 mod explain;
 mod grouping;

@@ -61,9 +61,11 @@ fn near_duplicates_do_not_fill_the_list() {
     (0..300).for_each(|n| pages += &format!("{{\"id\": \"copy{n}\", \"text\": \"{torn}{}\"}}\n", words("tea", 1)));
     folder.write("p.jsonl", pages);
     folder.write("l.tsv", "id\tlabel\ntea0\ttea\ncoffee1\tcoffee\n");
-    folder.run("run p.jsonl --labels l.tsv --store s");
-    let ids = suggested(&folder, 20);
-    assert!(ids.len() == 20 && ids.iter().filter(|id| id.starts_with("copy")).count() == 1, "{ids:?}");
+    for config in ["default", "plain"] {
+        folder.run(&format!("run p.jsonl --labels l.tsv --store s --config {config}"));
+        let ids = suggested(&folder, 20);
+        assert!(ids.len() == 20 && ids.iter().filter(|id| id.starts_with("copy")).count() == 1, "{config}: {ids:?}");
+    }
 }
 
 #[test]

@@ -254,6 +254,17 @@ fn a_prediction_is_the_geometric_mean_of_the_stored_regions() {
 }
 
 #[test]
+fn a_new_member_of_a_labelled_region_is_predicted_to_have_its_label() {
+    let folder = Folder::new();
+    folder.write("m.tsv", "a\tmr\nb\tinc\nb\tsaid\nb\tthe\n");
+    folder.write("rules.tsv", "region\tlabel\nmr\tperson\ninc\tfirm\n");
+    folder.run("run --memberships m.tsv --region-labels rules.tsv --store s");
+    folder.write("new.tsv", "n\tmr\t0.001\nn\tsaid\t9\nn\tthe\t9\nm\tsaid\t9\n");
+    let results = folder.results("predict --store s --memberships new.tsv");
+    assert_eq!((&*results["n"].label, &*results["n"].status, &*results["m"].label), ("person", "given", "firm"));
+}
+
+#[test]
 fn new_edges_and_vectors_are_predicted_from_their_stored_neighbours() {
     let folder = path_store();
     folder.write("new.tsv", "n\tp2\n");

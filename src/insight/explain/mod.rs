@@ -7,13 +7,12 @@ mod weigh;
 
 use super::solved::{Sighting, Solved};
 use crate::build::key_of;
-use crate::decide::Status;
 use crate::error::{Error, Result};
 
 use crate::model::coding::Coding;
 use crate::patch::Outcome;
 use crate::solve::scorer;
-use crate::store::Relation;
+use crate::store::{Relation, Status};
 use crate::worker::Worker;
 use crate::write::printable;
 use contest::{Contest, named_rival};

@@ -4,15 +4,14 @@
 
 use super::contest::Contest;
 use super::weigh::{self, Part, Weighed};
-use crate::engine::UNREACHED;
 use crate::error::Result;
 use crate::insight::solved::Solved;
 use crate::patch::{Outcome, RegionId, View};
 use crate::solve::Scorer;
-use crate::store::Relation;
 use crate::store::adjacency::Adjacency;
 use crate::store::codec::hash;
 use crate::store::points::Points;
+use crate::store::{Relation, UNREACHED};
 use serde::Serialize;
 
 /// A longer path is cut here.

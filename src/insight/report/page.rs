@@ -2,9 +2,9 @@
 
 use super::Findings;
 use super::markup::{ConfidenceCell, Escaped, Name, Percent, Point};
-use crate::decide::Status;
 use crate::insight::solved::Sighting;
 use crate::results::{counted, grouped};
+use crate::store::Status;
 use std::fmt::{self, Display, Formatter};
 
 const MOST_WARNINGS: usize = 10;

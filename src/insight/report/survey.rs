@@ -1,11 +1,10 @@
 //! One walk over all verdicts: how confident they are, and samples of each class.
 
-use crate::decide::{Status, Verdict};
 use crate::engine::Graph;
 use crate::error::Result;
 use crate::insight::best::Best;
 use crate::insight::solved::{Place, Sighting, Solved};
-use crate::store::Relation;
+use crate::store::{Relation, Status, Verdict};
 
 pub(super) const BINS: usize = 20;
 const SAMPLES: usize = 5;

@@ -1,14 +1,16 @@
 //! Picks the points that bring the most doubt close to a label.
 //!
 //! A candidate is covered as far as it is like its nearest labelled point. Each pick adds the most weighted cover. That
-//! is the greedy answer to the facility location problem.
+//! is the greedy answer to the facility location problem. The pages of a small class are few and unlike each other, so
+//! cover alone would starve it: a pick counts less the more labels its guessed class has.
 
 use super::pool::Pool;
 use super::similarity::{Basis, SAME, Similarities};
 use crate::config::Suggestions;
+use crate::duplicates::Signature;
 use crate::insight::solved::Place;
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashSet};
+use std::collections::{BinaryHeap, HashMap, HashSet};
 
 /// Fewer than `count` if only near duplicates are left.
 pub(super) fn pick(similarities: &Similarities, pool: &Pool, settings: &Suggestions, count: usize) -> Vec<Place> {
@@ -23,6 +25,8 @@ pub(super) fn pick(similarities: &Similarities, pool: &Pool, settings: &Suggesti
     let (mut to_labels, mut to_picks) = (vec![0; candidates], vec![0; candidates]);
     (candidates..table.rows()).for_each(|given| raise(&mut to_labels, table.row(given)));
     let mut groups: HashSet<u64> = pool.traits[candidates..].iter().filter_map(|given| given.group).collect();
+    let mut labels_of: HashMap<usize, f64> = HashMap::new();
+    pool.traits[candidates..].iter().for_each(|given| *labels_of.entry(given.class).or_default() += 1.0);
 
     // A gain can only shrink, so an old one is a bound. The bits of numbers that are not negative sort as they do.
     let open = (0..candidates).filter(|&candidate| !pool.traits[candidate].has_label);
@@ -38,13 +42,22 @@ pub(super) fn pick(similarities: &Similarities, pool: &Pool, settings: &Suggesti
         let gain = nearer.fold(0.0, |gain: f64, ((&new, &old), weight)| {
             gain + weight * (worth[usize::from(new)] - worth[usize::from(old)])
         });
-        let entry = ((gain * (traits.regions as f64).powf(hub_power)).to_bits(), Reverse(candidate));
+        let labels = labels_of.entry(traits.class).or_default();
+        let factor = (traits.regions as f64).powf(hub_power) / (1.0 + *labels).powf(settings.class_power);
+        let entry = ((gain * factor).to_bits(), Reverse(candidate));
         if queue.peek().is_some_and(|next| entry < *next) {
             queue.push(entry);
         } else {
             raise(&mut to_labels, row);
             raise(&mut to_picks, row);
             groups.extend(traits.group);
+            *labels += 1.0;
+            // Where copies are most of a store their words weigh little, and the table misses them.
+            if let Some(own) = traits.signature.filter(|_| similarities.basis == Basis::Words) {
+                let is_copy = |other: &Signature| own.similarity(other) >= settings.duplicate_similarity;
+                let others = to_picks.iter_mut().zip(&pool.traits);
+                others.filter(|(_, other)| other.signature.as_ref().is_some_and(is_copy)).for_each(|it| *it.0 = SAME);
+            }
             picks.push(pool.places[candidate]);
         }
     }

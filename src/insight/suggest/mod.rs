@@ -11,9 +11,9 @@ mod similarity;
 mod walks;
 
 use super::solved::{Place, Sighting, Solved};
-use crate::decide::Status;
 use crate::engine::Graph;
 use crate::error::Result;
+use crate::store::Status;
 use crate::worker::Worker;
 use crate::write::{Cell, Column, Encoder, Format, Output, check_writable};
 use pool::Pool;

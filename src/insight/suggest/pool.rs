@@ -1,13 +1,12 @@
 //! A random sample of the inferred points that favours the doubtful, each weighted by the doubt that it stands for.
 
-use crate::decide::{Status, Verdict};
-use crate::duplicates::StoredGroups;
+use crate::duplicates::{Signature, StoredGroups};
 use crate::engine::Graph;
 use crate::error::Result;
 use crate::insight::best::Best;
 use crate::insight::solved::{Place, Solved};
-use crate::store::Relation;
 use crate::store::codec::hash;
+use crate::store::{Relation, Status, Verdict};
 use serde::{Deserialize, Serialize};
 
 /// Of more given points than this, a sample shows what is covered already.
@@ -32,7 +31,11 @@ pub(super) struct Traits {
     pub has_label: bool,
     /// Its group of near duplicates.
     pub group: Option<u64>,
+    /// Of its regions, if the solve made no such groups.
+    pub signature: Option<Signature>,
     pub regions: usize,
+    /// Given or guessed.
+    pub class: usize,
 }
 
 impl Pool {
@@ -67,10 +70,14 @@ impl Pool {
             best.into_iter().map(|(_, (place, doubt))| (place, doubt.max(floor))).unzip();
         places.extend(given.overall(worker)?.into_iter().map(|(_, place)| place));
         let traits = solved.ask_at(&places, |key| {
+            let links = view.point(key)?.unwrap_or_default().links;
+            let hashes = links.iter().map(|link| hash(bytemuck::bytes_of(&link.region)) as u32);
             Ok(Traits {
                 has_label: view.get(Relation::LABELS, key)?.is_some(),
                 group: StoredGroups::open(&solved.store, view.placement.shard_of(hash(key))).group(hash(key))?,
-                regions: view.point(key)?.map_or(0, |point| point.links.len()),
+                signature: (solved.solution.duplicates == 0).then(|| Signature::of(hashes)),
+                regions: links.len(),
+                class: view.outcome(key)?.verdict.class().unwrap_or(0),
             })
         })?;
         Ok(Self { places, weights, traits, expected_errors: worker.total(errors)? as f64 / 1e6 })

@@ -3,12 +3,11 @@
 //! Every point starts with random signs, and each sweep replaces them by the mean over its regions. Two points end
 //! with similar numbers if random walks from them end in the same places, and then one's label would speak for the other.
 
-use crate::decide::{Status, Verdict};
 use crate::engine::{Batch, Graph, Sweeper, Weighting};
 use crate::error::Result;
 use crate::insight::solved::{Place, Solved};
 use crate::memory::Array;
-use crate::store::Relation;
+use crate::store::{Relation, Status, Verdict};
 use std::collections::BTreeMap;
 
 /// A row has this many numbers and then a weight, by which their sums are divided.

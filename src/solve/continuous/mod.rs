@@ -13,11 +13,10 @@ mod tests;
 
 use super::{Evidence, Fitted, Problem, Scorer, stored_model};
 use crate::decide::Beliefs;
-use crate::engine::UNREACHED;
 use crate::error::{Error, Result};
 use crate::model::point::best_class;
 use crate::results::Fit;
-use crate::store::{Role, Store};
+use crate::store::{Role, Store, UNREACHED};
 use field::{Field, Pin};
 use grid::Grid;
 use network::Limits;

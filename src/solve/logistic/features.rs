@@ -3,11 +3,11 @@
 use super::dense::Dense;
 use super::words::Words;
 use crate::config::{Penalty, RegionModel};
-use crate::engine::{Shard, UNREACHED};
+use crate::engine::Shard;
 use crate::error::{Error, Result};
 use crate::memory::Array;
 use crate::solve::Problem;
-use crate::store::{FamilySource, Store};
+use crate::store::{FamilySource, Store, UNREACHED};
 
 pub(super) struct Features {
     pub dense: Dense,

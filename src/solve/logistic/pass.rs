@@ -5,12 +5,13 @@ use super::features::Features;
 use super::kernel::{add_gradient, add_multiple, add_scores, dot};
 use super::weights::Values;
 use super::words::Words;
-use crate::engine::{Batch, Graph, Shard, Sweeper, UNREACHED, padded_width};
+use crate::engine::{Batch, Graph, Shard, Sweeper, padded_width};
 use crate::error::Result;
 use crate::labels::Label;
 use crate::memory::Array;
 use crate::model::Real;
 use crate::solve::Problem;
+use crate::store::UNREACHED;
 use std::ops::Range;
 
 /// A block's features stay in the first-level cache, and no f32 sum runs long.

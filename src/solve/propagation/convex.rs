@@ -2,6 +2,7 @@
 
 use super::iteration::Iteration;
 use super::point_step::{Extras, Findings};
+use super::weights::Weights;
 use crate::engine::Anderson;
 use crate::error::Result;
 use crate::memory::Array;
@@ -34,12 +35,12 @@ enum Stage {
 pub(super) fn run<T: Real>(
     iteration: &mut Iteration<T>,
     checkpoints: &mut Checkpoints,
-    warm_start: impl FnOnce(&mut Array<T>) -> Result<bool>,
+    warm_start: impl FnOnce(&Weights<T>, &mut Array<T>) -> Result<bool>,
 ) -> Result<(Array<T>, Fit)> {
     let Problem { graph, config, given } = iteration.problem;
     let (solver, tolerance) = (&config.solver, config.solver.tolerance.value());
     let (mut state, mut result) = (iteration.new_state()?, iteration.new_state()?);
-    let is_warm = warm_start(&mut state)?;
+    let is_warm = warm_start(&iteration.step.weights, &mut state)?;
     let Progress { mut fit, mut mean_size } = match checkpoints.restore(&mut [&mut state])? {
         Some(progress) => progress,
         None if is_warm => Progress::default(),

@@ -62,8 +62,9 @@ fn fit_in<'a, T: Real>(problem: Problem<'a>, store: &mut Store, earlier: Option<
     iteration.step.beliefs.novelties = novelties;
     let mut checkpoints = Checkpoints::new(problem, store)?;
     let fingerprint = checkpoints.fingerprint;
-    let warm = |state: &mut _| {
-        earlier.map_or(Ok(false), |earlier| warm::start(problem, (earlier, fingerprint), &reach.regions, state))
+    let warm = |weights: &_, state: &mut _| {
+        earlier
+            .map_or(Ok(false), |earlier| warm::start(problem, (earlier, fingerprint), (&reach.regions, weights), state))
     };
     let (state, mut fit) = match iteration.step.weights.mixing.has_words() {
         true => scheduled::run(&mut iteration, &mut checkpoints)?,

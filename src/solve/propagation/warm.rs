@@ -1,13 +1,14 @@
 //! A start from an earlier solution. The objective is convex, so it ends where a cold start would, only sooner.
 
-use crate::engine::{Stripe, UNREACHED};
+use super::Weights;
+use crate::engine::Stripe;
 use crate::error::Result;
 use crate::memory::Array;
 use crate::model::Real;
 use crate::model::mixing::RegionState;
 use crate::results::Solution;
 use crate::solve::Problem;
-use crate::store::{Relation, SegmentWriter, Store};
+use crate::store::{Relation, SegmentWriter, Store, UNREACHED};
 
 /// A probability near 0 grows back so slowly that it would pass for converged.
 const FLOOR: f32 = -0.99;
@@ -30,7 +31,7 @@ pub(super) fn keep_lanes<T: Real>(
 pub(super) fn start<T: Real>(
     Problem { graph, given, .. }: Problem,
     (earlier, fingerprint): (&Store, u64),
-    depths: &Array<u32>,
+    (depths, weights): (&Array<u32>, &Weights<T>),
     state: &mut Array<T>,
 ) -> Result<bool> {
     let Some(solution) = Solution::of(earlier)?.filter(|solution| solution.classes == given.classes) else {
@@ -55,5 +56,16 @@ pub(super) fn start<T: Real>(
     if given.lanes > 1 && solution.fit.fingerprint == Some(fingerprint) {
         fill(Relation::LANE_STATES, classes * (given.lanes - 1), 0, classes)?;
     }
+    // The slowest error to fade is one in the graph's total deviation, which the labels alone fix. So a region that has
+    // grown spreads the deviation that it had over more members.
+    let stored_width = solution.widths().region;
+    graph.read_regions(earlier, Relation::REGION_STATES, stored_width, |stripe, stored: &[f32]| {
+        let rows = state.write(stripe.rows.clone()).chunks_exact_mut(width).zip(stored.chunks_exact(stored_width));
+        for ((row, stored), &[mass, ..]) in rows.zip(weights.of_regions(stripe.rows.clone())) {
+            let before = RegionState(stored).total() * RegionState(stored).weight();
+            let factor = T::of(if before < mass.wide() { before / mass.wide() } else { 1.0 });
+            row.iter_mut().for_each(|value| *value *= factor);
+        }
+    })?;
     Ok(true)
 }

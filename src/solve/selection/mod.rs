@@ -13,11 +13,11 @@ mod trials;
 use super::{Checkpoints, Evidence, Fitted, Problem, Scorer};
 use crate::config::{Criterion, RegionModel};
 use crate::decide::Beliefs;
-use crate::engine::{Reach, Stripe, UNREACHED};
+use crate::engine::{Reach, Stripe};
 use crate::error::{Error, Result};
 use crate::memory::Array;
 use crate::results::{Fit, Pace};
-use crate::store::{Relation, Role, Store};
+use crate::store::{Relation, Role, Store, UNREACHED};
 use passes::Passes;
 use serde::{Deserialize, Serialize};
 

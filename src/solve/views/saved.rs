@@ -4,10 +4,10 @@ use super::coordinates::Coordinates;
 use super::features::{Features, Scaling};
 use super::parameters::{Parameters, add};
 use super::rounds::Rounds;
-use crate::engine::{Stripe, UNREACHED};
+use crate::engine::Stripe;
 use crate::error::Result;
 use crate::solve::{Evidence, Fitted, stored_model};
-use crate::store::{Relation, Role, Store};
+use crate::store::{Relation, Role, Store, UNREACHED};
 use serde::{Deserialize, Serialize};
 
 /// What [`Features::score`] does with one set of parameters. Those of the regions are in the regions' states.

@@ -1,9 +1,10 @@
-//! What is decided for one point, as the store keeps it, and the counts over all points.
+//! What is decided for one point, as the store keeps it.
 
-use crate::error::Result;
-use crate::worker::Worker;
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
+
+/// The depth of a point or region that no label reaches.
+pub(crate) const UNREACHED: u32 = u32::MAX;
 
 /// The numbers are part of the store's format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,8 +51,8 @@ impl Verdict {
         Self { marks: steps << STATUS_BITS | self.status() as u16, ..self }
     }
 
-    /// What the method measured, or 0. [`Gauge`](super::Gauge) has the last word.
-    pub(super) fn novelty(self) -> f64 {
+    /// What the method measured, or 0. The solution's gauge has the last word.
+    pub fn novelty(self) -> f64 {
         f64::from(self.marks >> STATUS_BITS) / NOVELTY_STEPS
     }
 
@@ -75,43 +76,5 @@ impl Verdict {
 
     pub fn class(self) -> Option<usize> {
         (self.status() != Status::Unreached).then_some(self.class.into())
-    }
-}
-
-/// How many points have each label and each status.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Census {
-    pub classes: Vec<u64>,
-    statuses: Vec<u64>,
-}
-
-impl Census {
-    pub fn new(classes: usize) -> Self {
-        Self { classes: vec![0; classes], statuses: vec![0; 4] }
-    }
-
-    /// A negative `count` takes points out. One worker's counts can then wrap, and the total does not.
-    #[inline]
-    pub fn add(&mut self, verdict: Verdict, count: i64) {
-        let class = verdict.class().map(|class| &mut self.classes[class]);
-        for total in class.into_iter().chain([&mut self.statuses[verdict.status() as usize]]) {
-            *total = total.wrapping_add_signed(count);
-        }
-    }
-
-    pub fn absorb(&mut self, other: &Self) {
-        let pairs = self.classes.iter_mut().zip(&other.classes).chain(self.statuses.iter_mut().zip(&other.statuses));
-        pairs.for_each(|(total, count)| *total = total.wrapping_add(*count));
-    }
-
-    pub fn with_status(&self, status: Status) -> u64 {
-        self.statuses[status as usize]
-    }
-
-    /// Adds up all workers' counts. Collective.
-    pub fn total(mut self, worker: Worker) -> Result<Self> {
-        worker.team.sum_counts(&mut self.classes)?;
-        worker.team.sum_counts(&mut self.statuses)?;
-        Ok(self)
     }
 }
