@@ -101,46 +101,52 @@ impl Lookahead {
     fn walk<'a>(&'a self, rows: Rows<'a>, half: usize) -> Walk<'a> {
         let Offsets { all, entries, .. } = &self.current;
         let later = &self.next.all[half * (entries.len() / 2)..][..entries.len() / 2 + 1];
-        Walk { rows, first: entries.start, offsets: &all[..entries.len()], later }
+        let weights = rows.weights.get(entries.clone()).unwrap_or_default();
+        Walk { offsets: &all[..entries.len()], weights, later }
     }
 }
 
-#[derive(Clone, Copy)]
+/// What is left of a batch.
 struct Walk<'a> {
-    rows: Rows<'a>,
-    first: usize,
     offsets: &'a [u32],
-    /// One for every two of `offsets`, and one more.
+    weights: &'a [f32],
+    /// At least one for every two of `offsets`, and one more.
     later: &'a [u32],
 }
 
 impl Walk<'_> {
-    /// Visits a point's memberships four at a time, and the last few singly, with their offsets and weights.
+    /// Visits the next `count` memberships four at a time, and the last few singly, with their offsets and weights.
     #[inline(always)]
-    fn each<T: Real, const WEIGHTED: bool>(
-        self,
-        point: usize,
+    fn take<T: Real, const WEIGHTED: bool>(
+        &mut self,
+        count: usize,
         pairs: *const T,
         mut visit: impl FnMut(usize, usize, Option<T>),
     ) {
-        let entries = self.rows.entries(point);
-        let (mut at, weights) =
-            (entries.start - self.first, if WEIGHTED { &self.rows.weights[entries.clone()] } else { &[] });
-        let (fours, rest) = self.offsets[at..at + entries.len()].as_chunks::<4>();
+        let (offsets, weights);
+        (offsets, self.offsets) = self.offsets.split_at(count);
+        (weights, self.weights) = self.weights.split_at(if WEIGHTED { count } else { 0 });
+        let ((fours, rest), later) = (offsets.as_chunks::<4>(), self.later);
+        // SAFETY: `later` has more than half as many entries as `offsets` had, and no index below exceeds that half.
+        let fetch = |index: usize| prefetch(pairs, *unsafe { later.get_unchecked(index) } as usize);
+        // SAFETY: the same.
+        self.later = unsafe { later.get_unchecked(count / 2..) };
         let weight = |index: usize| WEIGHTED.then(|| weights[index].into());
-        // SAFETY: `at` is within `offsets`, so half of it is within `later`.
-        let fetch = |at: usize| prefetch(pairs, *unsafe { self.later.get_unchecked(at / 2) } as usize);
         for (index, four) in fours.iter().copied().enumerate() {
-            fetch(at);
-            fetch(at + 2);
+            fetch(2 * index);
+            fetch(2 * index + 1);
             (0..4).for_each(|place| visit(place, four[place] as usize, weight(4 * index + place)));
-            at += 4;
         }
-        for (index, &offset) in rest.iter().enumerate() {
-            fetch(at + index);
-            visit(0, offset as usize, weight(4 * fours.len() + index));
+        for (index, &offset) in (4 * fours.len()..).zip(rest) {
+            fetch(index / 2);
+            visit(0, offset as usize, weight(index));
         }
     }
+}
+
+#[inline(always)]
+fn lengths(rows: Rows<'_>) -> impl Iterator<Item = usize> {
+    rows.starts.iter().zip(&rows.starts[1..]).map(|(start, end)| (end - start) as usize)
 }
 
 /// Fills `offsets` with the shifted ids from the entry `first` on, and returns the largest.
@@ -188,11 +194,11 @@ fn gather<T: Real, const WIDTH: usize, const WEIGHTED: bool>(
     sums: &mut [T],
 ) {
     assert!(batch.current.end <= pairs.len());
-    let (walk, pairs) = (batch.walk(rows, 0), pairs.as_ptr());
-    for (point, out) in sums.as_chunks_mut::<WIDTH>().0.iter_mut().enumerate() {
+    let (mut walk, pairs) = (batch.walk(rows, 0), pairs.as_ptr());
+    for (out, count) in sums.as_chunks_mut::<WIDTH>().0.iter_mut().zip(lengths(rows)) {
         // With two sums, an addition need not wait for the one before.
         let mut halves = [[T::ZERO; WIDTH]; 2];
-        walk.each::<T, WEIGHTED>(point, pairs, |place, offset, weight| {
+        walk.take::<T, WEIGHTED>(count, pairs, |place, offset, weight| {
             // SAFETY: the pair at `offset` ends within `pairs`, as asserted.
             add(&mut halves[place % 2], unsafe { &*pairs.add(offset + WIDTH).cast() }, weight);
         });
@@ -209,9 +215,9 @@ fn scatter<T: Real, const WIDTH: usize, const WEIGHTED: bool>(
     pairs: &mut [T],
 ) {
     assert!(batch.current.end <= pairs.len());
-    let (walk, pairs) = (batch.walk(rows, 1), pairs.as_mut_ptr());
-    for (point, &reply) in replies.as_chunks::<WIDTH>().0.iter().enumerate() {
-        walk.each::<T, WEIGHTED>(point, pairs, |_, offset, weight| {
+    let (mut walk, pairs) = (batch.walk(rows, 1), pairs.as_mut_ptr());
+    for (&reply, count) in replies.as_chunks::<WIDTH>().0.iter().zip(lengths(rows)) {
+        walk.take::<T, WEIGHTED>(count, pairs, |_, offset, weight| {
             // SAFETY: the pair at `offset` ends within `pairs`, as asserted.
             add(unsafe { &mut *pairs.add(offset).cast() }, &reply, weight);
         });

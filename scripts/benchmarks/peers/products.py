@@ -1,6 +1,7 @@
 # mypy: disable-error-code="import-untyped, import-not-found"
-"""`products.py TABLE FOLDER THREADS CLASSES...` times the two f32 products of a sweep, and prints JSON.
+"""`products.py TABLE FOLDER THREADS` times the two f32 products of a sweep.
 
+For each number of classes on standard input, it prints a line of JSON.
 Each library gets the faster of its two ways to multiply by the transpose. The graph is left in FOLDER as two arrays.
 """
 
@@ -52,23 +53,22 @@ def accumulate(matrix: Any, dense: Any) -> Any:
     return result.wait()
 
 
-def main(table: Path, folder: Path, threads: int, all_classes: list[int]) -> None:
+def main(table: Path, folder: Path, threads: int) -> None:
     matrix = read(table)
     matrix.indptr.astype(np.uint32).tofile(folder / "starts")
     matrix.indices.astype(np.uint32).tofile(folder / "regions")
     transposed = matrix.T.tocsr()
     graphblas.ss.config["nthreads"] = threads
     forward, backward = graphblas.io.from_scipy_sparse(matrix), graphblas.io.from_scipy_sparse(transposed)
-    seconds = {}
-    for classes in all_classes:
+    for classes in map(int, sys.stdin):
         regions = np.random.default_rng(1).random((matrix.shape[1], classes), np.float32)
         full = graphblas.Matrix.ss.import_fullr(regions)
-        seconds[classes] = {
+        seconds = {
             "SciPy": both_products(lambda sparse, dense: sparse @ dense, [matrix, matrix.T, transposed], regions),
             "python-graphblas": both_products(accumulate, [forward, forward.T, backward], full),
         }
-    print(json.dumps(seconds))
+        print(json.dumps(seconds), flush=True)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]), [int(word) for word in sys.argv[4:]])
+    main(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]))
