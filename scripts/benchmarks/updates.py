@@ -13,6 +13,11 @@ FEW = 100
 def update(bench: Bench, corpus: inputs.Corpus, folder: Path, *arguments: object) -> Cost:
     """Leaves an updated copy of the shared store in the folder, as `updated`."""
     store = copy_store(inputs.solved_once(bench, corpus).store, folder / "updated")
+    # The solves that it is compared with follow their builds, and so find the store in the page cache.
+    for path in store.iterdir():
+        with path.open("rb") as file:
+            while file.read(1 << 24):
+                pass
     return bench.inforeg("update", "--store", store, *arguments)
 
 

@@ -9,7 +9,7 @@ use crate::store::vectors::Vectors;
 use crate::store::{Relation, Role, STRIPE, SegmentWriter, Store, UNREACHED};
 use crate::worker::Worker;
 
-fn has_patches(store: &Store) -> bool {
+pub(crate) fn has_patches(store: &Store) -> bool {
     [Role::Graph, Role::Solution].into_iter().any(|role| store.patch_bytes(role) > 0)
 }
 

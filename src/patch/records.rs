@@ -42,9 +42,12 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    /// Whether `links`, which are in order, have the same region with the same weight.
-    pub fn is_among(&self, links: &[Self]) -> bool {
-        links.binary_search_by_key(&self.region, |link| link.region).is_ok_and(|found| links[found] == *self)
+    /// Those of `links` that `others` lack, or have with another weight. Both must be in order.
+    pub fn missing<'a>(links: &'a [Self], mut others: &'a [Self]) -> impl Iterator<Item = &'a Self> {
+        links.iter().filter(move |&link| {
+            others = &others[others.iter().take_while(|other| other.region < link.region).count()..];
+            others.first() != Some(link)
+        })
     }
 }
 

@@ -4,7 +4,7 @@
 //! as few bytes as they need, with an index to start anywhere. Weights are kept only if one differs from 1.
 
 use super::codec::{Put, Take};
-use super::{Relation, Section, SegmentWriter, Store};
+use super::{Relation, Section, SegmentWriter, Store, transpose};
 use crate::error::Result;
 use std::ops::Range;
 
@@ -74,74 +74,56 @@ impl RowsDraft {
         segment.add(Relation::ROW_WEIGHTS.of(family), shard, &self.weights)?;
         drop(ids);
 
-        let mut pairs = Vec::with_capacity(self.regions.len());
-        for (point, bounds) in starts.windows(2).enumerate() {
-            let row = &self.regions[bounds[0] as usize..bounds[1] as usize];
-            pairs.extend(row.iter().map(|&region| [region, point as u32]));
-        }
-        let (pairs, weights) = sort_by_region(pairs, self.weights.clone(), largest);
-        let (index, members) = encode_members(&pairs, self.ends.len());
+        let mut members = MemberEncoder::new(self.regions.len(), self.ends.len());
+        let weights = transpose::by_region(self, largest, |region, points| members.push(region, points));
+        let (index, members) = members.finish();
         segment.add(Relation::MEMBER_INDEX.of(family), shard, &index)?;
         segment.add(Relation::MEMBERS.of(family), shard, &members)?;
         segment.add(Relation::MEMBER_WEIGHTS.of(family), shard, &weights)
     }
 }
 
-/// A stable radix sort, which leaves each region's points in order.
-fn sort_by_region(mut pairs: Vec<[u32; 2]>, mut weights: Vec<f32>, largest: u32) -> (Vec<[u32; 2]>, Vec<f32>) {
-    let bits = largest.max(1).ilog2() + 1;
-    let digit_bits = bits.div_ceil(bits.div_ceil(11));
-    let (mut sorted, mut sorted_weights) = (vec![[0; 2]; pairs.len()], vec![0.0; weights.len()]);
-    for shift in (0..bits).step_by(digit_bits as usize) {
-        let digit = |pair: &[u32; 2]| (pair[0] >> shift & ((1 << digit_bits) - 1)) as usize;
-        let mut next = vec![0u32; 1 << digit_bits];
-        pairs.iter().for_each(|pair| next[digit(pair)] += 1);
-        next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-        for (entry, pair) in pairs.iter().enumerate() {
-            let place = &mut next[digit(pair)];
-            sorted[*place as usize] = *pair;
-            if let Some(&weight) = weights.get(entry) {
-                sorted_weights[*place as usize] = weight;
-            }
-            *place += 1;
-        }
-        std::mem::swap(&mut pairs, &mut sorted);
-        std::mem::swap(&mut weights, &mut sorted_weights);
+struct MemberEncoder {
+    /// The region, byte and membership at which each run starts. It ends with the totals.
+    index: Vec<[u32; 3]>,
+    bytes: Vec<u8>,
+    previous: u32,
+    entries: u32,
+    /// Most regions have one member in a shard. It takes two bytes, with no count, if the shard is small enough.
+    has_short_points: bool,
+}
+
+impl MemberEncoder {
+    fn new(entries: usize, points: usize) -> Self {
+        let bytes = Vec::with_capacity(entries * 3);
+        Self { index: Vec::new(), bytes, previous: 0, entries: 0, has_short_points: points <= 1 << 16 }
     }
-    (pairs, weights)
-}
 
-/// Most regions have one member in a shard. It takes two bytes, with no count, if the shard is small enough.
-fn has_short_points(points: usize) -> bool {
-    points <= 1 << 16
-}
-
-/// The index gives the region, byte and membership at which each run starts, and ends with the totals.
-fn encode_members(pairs: &[[u32; 2]], points: usize) -> (Vec<[u32; 3]>, Vec<u8>) {
-    let (mut index, mut bytes) = (Vec::<[u32; 3]>::new(), Vec::with_capacity(pairs.len() * 3));
-    let (mut previous, mut entry) = (0, 0);
-    for members in pairs.chunk_by(|a, b| a[0] == b[0]) {
-        let region = members[0][0];
-        let is_long = members.len() >= INDEX_EVERY_BYTES / 2;
-        if is_long || index.last().is_none_or(|last| bytes.len() >= last[1] as usize + INDEX_EVERY_BYTES) {
-            index.push([region, bytes.len() as u32, entry]);
-            previous = region;
+    #[inline]
+    fn push(&mut self, region: u32, points: &[u32]) {
+        let (bytes, is_long) = (&mut self.bytes, points.len() >= INDEX_EVERY_BYTES / 2);
+        if is_long || self.index.last().is_none_or(|last| bytes.len() >= last[1] as usize + INDEX_EVERY_BYTES) {
+            self.index.push([region, bytes.len() as u32, self.entries]);
+            self.previous = region;
         }
-        let is_short = members.len() == 1 && has_short_points(points);
-        bytes.put_number(u64::from(region - previous) << 1 | u64::from(is_short));
+        let is_short = points.len() == 1 && self.has_short_points;
+        bytes.put_number(u64::from(region - self.previous) << 1 | u64::from(is_short));
         if is_short {
-            bytes.put(members[0][1] as u16);
+            bytes.put(points[0] as u16);
         } else {
-            bytes.put_number(members.len() as u64);
-            members.iter().fold(0, |last, &[_, point]| {
+            bytes.put_number(points.len() as u64);
+            points.iter().fold(0, |last, &point| {
                 bytes.put_number(u64::from(point - last));
                 point
             });
         }
-        (previous, entry) = (region, entry + members.len() as u32);
+        (self.previous, self.entries) = (region, self.entries + points.len() as u32);
     }
-    index.push([u32::MAX, bytes.len() as u32, entry]);
-    (index, bytes)
+
+    fn finish(mut self) -> (Vec<[u32; 3]>, Vec<u8>) {
+        self.index.push([u32::MAX, self.bytes.len() as u32, self.entries]);
+        (self.index, self.bytes)
+    }
 }
 
 #[derive(Clone)]

@@ -13,6 +13,7 @@ pub(crate) mod points;
 mod relation;
 mod segment;
 mod table;
+mod transpose;
 mod upkeep;
 pub(crate) mod vectors;
 mod verdict;

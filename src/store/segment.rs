@@ -144,9 +144,13 @@ impl SegmentWriter {
 /// Lets the disk work while the job goes on, so that the commit waits less. Errors show there.
 fn start_writing_back(file: &File) {
     #[cfg(target_os = "linux")]
-    // SAFETY: the descriptor is open for as long as `file` lives.
-    unsafe {
-        libc::sync_file_range(std::os::fd::AsRawFd::as_raw_fd(file), 0, 0, libc::SYNC_FILE_RANGE_WRITE);
+    if let Ok(file) = file.try_clone() {
+        // SAFETY: the descriptor is open for as long as `file` lives.
+        let start = move || unsafe {
+            libc::sync_file_range(std::os::fd::AsRawFd::as_raw_fd(&file), 0, 0, libc::SYNC_FILE_RANGE_WRITE)
+        };
+        // Even starting waits while the disk's queue is full.
+        drop(std::thread::Builder::new().spawn(start));
     }
     #[cfg(not(target_os = "linux"))]
     let _ = file;

@@ -3,13 +3,16 @@
 use crate::build::key_of;
 use crate::error::Result;
 use crate::memory::ShardSpool;
-use crate::patch::{Decided, View};
+use crate::model::coding::Coding;
+use crate::patch::{Decided, View, has_patches};
 use crate::results::{Solution, write_in_order};
 use crate::shuffle::Shuffle;
 use crate::store::codec::{Put, Take, hash, text};
-use crate::store::{Placement, Store, Verdict};
+use crate::store::points::Points;
+use crate::store::{Placement, Relation, Store, Verdict};
 use crate::worker::Worker;
 use crate::write::{Cell, Column, Encoder, Format, Output};
+use std::cmp::Ordering;
 use std::path::Path;
 
 /// A point's id and verdict before or after, if it exists then, and its label if that is not a class.
@@ -53,6 +56,16 @@ impl<'a> Changes<'a> {
         let mut changes = Self::none(worker, new)?;
         let Some(after) = Solution::of(new)? else { return Ok(changes) };
         let before = Solution::of(old)?;
+        let is_placed_alike =
+            (old.outline.shards, old.outline.normalised) == (new.outline.shards, new.outline.normalised);
+        let is_bare = |store, solution: &Solution| !has_patches(store) && solution.decider.coding == Coding::Classes;
+        if let Some(before) = before.as_ref().filter(|it| is_placed_alike && is_bare(old, it) && is_bare(new, &after)) {
+            for shard in new.placement(worker).own_shards() {
+                worker.team.check()?;
+                changes.compare_arrays([old, new], shard, [&before.classes, &after.classes])?;
+            }
+            return changes.total();
+        }
         let old_view = before.as_ref().map(|before| View::new(worker, old, before.widths()));
         let encode = |shard: usize, take: &mut dyn FnMut(u64, &[u8]) -> Result<()>| {
             let mut record = Vec::new();
@@ -71,10 +84,7 @@ impl<'a> Changes<'a> {
                 })
             })
         };
-        let (mut shuffle, is_placed_alike) = (
-            Shuffle::new(worker),
-            (old.outline.shards, old.outline.normalised) == (new.outline.shards, new.outline.normalised),
-        );
+        let mut shuffle = Shuffle::new(worker);
         for shard in old.placement(worker).own_shards().filter(|_| !is_placed_alike) {
             encode(shard, &mut |hash, record| shuffle.push(hash, record))?;
         }
@@ -115,6 +125,39 @@ impl<'a> Changes<'a> {
             changes.end_shard(shard)?;
         }
         changes.total()
+    }
+
+    /// The same for a shard that both stores have as plain arrays of classes, several times as fast.
+    fn compare_arrays(&mut self, stores: [&Store; 2], shard: usize, classes: [&[String]; 2]) -> Result<()> {
+        let points = stores.map(|store| Points::open(store, shard));
+        let verdicts = stores.map(|store| store.section(Relation::VERDICTS, shard));
+        let rows = |side: usize| -> Result<Vec<_>> {
+            let (points, verdicts) = (&points[side], verdicts[side].all::<Verdict>()?);
+            Ok(points.hashes_of(0..points.len())?.iter().zip(points.names()?).zip(verdicts).collect())
+        };
+        let (olds, news, has_same_classes) = (rows(0)?, rows(1)?, classes[0] == classes[1]);
+        let mut rests = [&olds[..], &news[..]];
+        loop {
+            let order = match rests.map(<[_]>::first) {
+                [Some((old, _)), Some((new, _))] => (old.0, old.1.key).cmp(&(new.0, new.1.key)),
+                [None, None] => return self.end_shard(shard),
+                [old, _] => {
+                    if old.is_some() {
+                        Ordering::Less
+                    } else {
+                        Ordering::Greater
+                    }
+                }
+            };
+            let old = if order.is_le() { rests[0].split_off_first() } else { None };
+            let new = if order.is_ge() { rests[1].split_off_first() } else { None };
+            if !has_same_classes || old.and_then(|row| row.1.class()) != new.and_then(|row| row.1.class()) {
+                self.compare(
+                    [old, new].map(|row| row.map(|&((_, name), &it)| (name.id_bytes(), it, &[][..]))),
+                    classes,
+                );
+            }
+        }
     }
 
     fn compare(&mut self, sides: [Side; 2], classes: [&[String]; 2]) {

@@ -4,10 +4,10 @@ use crate::error::Result;
 use crate::patch::{Link, RegionId, View};
 use crate::regions::records::{Entries, Record, Says, StoredRows};
 use crate::regions::rows::RowRegions;
-use crate::store::codec::text;
+use crate::store::codec::{hash, text};
 use crate::store::{Family, FamilySource};
 use crate::worker::Worker;
-use hashbrown::HashMap;
+use hashbrown::HashTable;
 
 /// A family and a region's name in it.
 pub(super) type RegionName = (u8, Vec<u8>);
@@ -15,19 +15,35 @@ pub(super) type RegionName = (u8, Vec<u8>);
 /// Numbers the distinct names that one worker meets.
 #[derive(Default)]
 pub(super) struct Names {
-    numbers: HashMap<RegionName, u32>,
-    wanted: RegionName,
+    numbers: HashTable<Slot>,
     pub listed: Vec<RegionName>,
 }
 
+/// Holds enough of a name to know a short one without a second cache miss.
+#[derive(Clone, Copy)]
+struct Slot {
+    head: Head,
+    hash: u32,
+    number: u32,
+}
+
+/// The family, the length up to 255, and the first bytes.
+type Head = [u8; 24];
+
 impl Names {
     pub fn number(&mut self, family: usize, name: &[u8]) -> u32 {
-        self.wanted.0 = family as u8;
-        name.clone_into(&mut self.wanted.1);
-        self.numbers.get(&self.wanted).copied().unwrap_or_else(|| {
-            self.listed.push(self.wanted.clone());
-            *self.numbers.entry(self.wanted.clone()).or_insert(self.listed.len() as u32 - 1)
-        })
+        let mut head = Head::default();
+        let (start, rest) = name.split_at(name.len().min(head.len() - 2));
+        head[..2].copy_from_slice(&[family as u8, name.len().min(255) as u8]);
+        head[2..][..start.len()].copy_from_slice(start);
+        let (own, spread) = (hash(name) as u32 ^ family as u32, |hash: u32| u64::from(hash) << 32 | u64::from(hash));
+        let is_same =
+            |slot: &Slot| slot.head == head && (rest.is_empty() || self.listed[slot.number as usize].1 == name);
+        let slot = self.numbers.entry(spread(own), is_same, |slot| spread(slot.hash)).or_insert_with(|| {
+            self.listed.push((family as u8, name.to_vec()));
+            Slot { head, hash: own, number: self.listed.len() as u32 - 1 }
+        });
+        slot.get().number
     }
 
     /// The store's id for each number, if it has one. Collective.
@@ -81,7 +97,8 @@ impl Draft {
         let named =
             self.named.into_iter().filter_map(|(number, weight)| Some(Link { region: ids[number as usize]?, weight }));
         let mut links: Vec<Link> = self.kept.into_iter().chain(named).collect();
-        links.sort_unstable_by(|a, b| a.region.cmp(&b.region).then(b.weight.total_cmp(&a.weight)));
+        // This sort merges the runs that are in order already.
+        links.sort_by(|a, b| a.region.cmp(&b.region).then(b.weight.total_cmp(&a.weight)));
         links.dedup_by_key(|link| link.region);
         links
     }

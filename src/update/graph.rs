@@ -4,7 +4,7 @@ use super::drafts::{Draft, Names, RegionName, shown_id};
 use crate::build::Intake;
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::patch::{Batch, Point, RegionId, View, Widths};
+use crate::patch::{Batch, Link, Point, RegionId, View, Widths};
 use crate::regions::crawl::{self, Updated};
 use crate::regions::records::{Record, Says, StoredRows, same_point, sorted};
 use crate::regions::rows::RowRegions;
@@ -24,6 +24,18 @@ pub(super) struct Moved {
     pub key: Vec<u8>,
     pub before: Option<Point>,
     pub after: Option<Point>,
+}
+
+impl Moved {
+    /// How many memberships it has gained or lost. A changed weight counts as both.
+    pub fn differing_links(&self) -> u64 {
+        let (before, after) = (links_of(&self.before), links_of(&self.after));
+        (Link::missing(before, after).count() + Link::missing(after, before).count()) as u64
+    }
+}
+
+fn links_of(point: &Option<Point>) -> &[Link] {
+    point.as_ref().map_or(&[], |point| &point.links)
 }
 
 /// Returns this worker's moved points. If the change outgrows the memory it returns none, and leaves the store as it
@@ -61,13 +73,23 @@ pub(super) fn patch<'a>(
     changed.push(worker, Role::Sources, crawl_sources)?;
     let mut drafts = Drafts::new(View::new(worker, &changed, Widths::default()), config, &keys);
     let deliveries = [intake.points.delivery()?, implied.points.delivery()?];
+    // Rounds are worked on many at a time, or each worker would wait for the slowest in every one.
+    let (mut waiting, mut bytes) = (Vec::new(), 0);
     for round in view.placement.rounds() {
         let records = Records::joined([deliveries[0].take(&round)?, deliveries[1].take(&round)?]);
-        for records in sorted(&records).chunk_by(same_point) {
-            if drafts.links * MEMORY_PER_LINK <= worker.memory.workspace() {
-                drafts.add(records)?;
+        bytes += records.bytes();
+        waiting.push(records);
+        if !worker.team.any(bytes > worker.memory.workspace() / 32)? && round.shards.end < view.placement.shards {
+            continue;
+        }
+        for records in waiting.drain(..) {
+            for records in sorted(&records).chunk_by(same_point) {
+                if drafts.links * MEMORY_PER_LINK <= worker.memory.workspace() {
+                    drafts.add(records)?;
+                }
             }
         }
+        bytes = 0;
     }
     if worker.team.any(drafts.links * MEMORY_PER_LINK > worker.memory.workspace())? {
         intake.tally = tally_before;
@@ -215,8 +237,8 @@ fn record(worker: Worker, moved: &[Moved], outline: &mut Outline, batch: &mut Ba
 pub(super) fn list_joiners(worker: Worker, store: &mut Store, moved: &[Moved]) -> Result<()> {
     let (placement, mut joiners) = (store.placement(worker), Vec::new());
     for Moved { key, before, after } in moved {
-        let regions = after.iter().flat_map(|point| &point.links).map(|link| link.region);
-        let joined = regions.filter(|&id| !before.as_ref().is_some_and(|point| point.is_in(id)));
+        let joined = Link::missing(links_of(after), links_of(before)).map(|link| link.region);
+        let joined = joined.filter(|&id| !before.as_ref().is_some_and(|point| point.is_in(id)));
         joiners.extend(joined.map(|id| (id.owner(placement), (id, key.clone()))));
     }
     let mut batch = Batch::new(placement);

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::labels::{LabelLookup, absent_warning, compare_labels, find_classes, region_labels, region_weights};
 use crate::model::coding::Coding;
 use crate::model::mixing::FamilyRule;
-use crate::patch::{Batch, Point, RegionId, View};
+use crate::patch::{Batch, RegionId, View};
 use crate::results::Solution;
 use crate::solve::scorer;
 use crate::store::{Relation, Status, Store, UNREACHED};
@@ -40,8 +40,7 @@ pub(super) fn repair<'a>(
     }
     let mixing = solution.mixing()?;
     let is_convex = mixing.as_ref().is_some_and(|mixing| !mixing.has_words());
-    let changed_links =
-        worker.total(moved.iter().map(|moved| differing_links(moved.before.as_ref(), moved.after.as_ref())).sum())?;
+    let changed_links = worker.total(moved.iter().map(Moved::differing_links).sum())?;
     solution.drift += changed_links as f64 / old.outline.memberships().max(1) as f64;
     let is_too_fine = is_convex && config.solver.needs_f64();
     let most_visits = (config.update.local_share * store.outline.points as f64) as u64;
@@ -135,26 +134,18 @@ fn relabelled(
     Ok(Some(keys))
 }
 
-fn differing_links(before: Option<&Point>, after: Option<&Point>) -> u64 {
-    let lacking = |from: Option<&Point>, to: Option<&Point>| {
-        let links = from.iter().flat_map(|point| &point.links);
-        links.filter(|link| !to.is_some_and(|point| link.is_among(&point.links))).count()
-    };
-    (lacking(before, after) + lacking(after, before)) as u64
-}
-
 /// Returns the changed points, and how many given points' worth of memberships changed. Collective.
 fn hold_changed(working: &mut Working, moved: Vec<Moved>, relabelled: &[Vec<u8>]) -> Result<(Vec<usize>, f64)> {
     let (mut changed, mut label_moves) = (Vec::new(), [0.0]);
-    for Moved { key, before, after } in moved {
-        let point = working.hold(&key)?;
+    for moved in moved {
+        let point = working.hold(&moved.key)?;
         let held = &mut working.points[point];
         if held.label.is_some() || held.outcome.verdict.status() == Status::Given {
-            let links = before.iter().chain(&after).map(|point| point.links.len()).max().unwrap_or(0);
-            label_moves[0] += differing_links(before.as_ref(), after.as_ref()) as f64 / links.max(1) as f64;
+            let links = moved.before.iter().chain(&moved.after).map(|point| point.links.len()).max().unwrap_or(0);
+            label_moves[0] += moved.differing_links() as f64 / links.max(1) as f64;
         }
-        held.before = before.as_ref().map(|point| (point.id.clone(), held.outcome.clone()));
-        held.counted.0 = before.map(|point| point.links).unwrap_or_default();
+        held.before = moved.before.as_ref().map(|point| (point.id.clone(), held.outcome.clone()));
+        held.counted.0 = moved.before.map(|point| point.links).unwrap_or_default();
         changed.push(point);
     }
     relabelled.iter().try_for_each(|key| working.hold(key).map(|point| changed.push(point)))?;

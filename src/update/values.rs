@@ -167,7 +167,7 @@ impl Values<'_> {
             for (sign, (links, log_ratios), others) in sides.into_iter().filter(|_| held.counted != now) {
                 let deviations = if is_convex { deviations(log_ratios) } else { Vec::new() };
                 // Where only totals are kept, a membership that stays changes nothing.
-                for link in links.iter().filter(|link| is_convex || !link.is_among(others)) {
+                for link in Link::missing(links, if is_convex { &[] } else { others }) {
                     let weight = match mixing.families[link.region.family()] {
                         FamilyRule::Unused => continue,
                         FamilyRule::Free => sign * f64::from(link.weight),
