@@ -10,7 +10,8 @@ from common.tables import at_most, figure, figures, seconds, size, table
 
 ORDER = 11
 SWEEPS = 15
-TRIES = 3
+# The machine's speed drifts, so the two take turns.
+TRIES = 9
 
 
 def run(binary: Path, scratch: Path, scale: float) -> str:
@@ -22,10 +23,12 @@ def run(binary: Path, scratch: Path, scale: float) -> str:
         threads.append(bench.sweeps(store, labels, SWEEPS, workers=2))
         processes.append(bench.sweeps(store, labels, SWEEPS, "--processes", 2, workers=1))
     together, apart = (statistics.median(run["seconds_per_sweep"] for run in runs) for runs in (threads, processes))
+    pairs = zip(processes, threads, strict=True)
+    ratio = statistics.median(two["seconds_per_sweep"] / one["seconds_per_sweep"] for two, one in pairs)
     speed = [
         figure("1 process of 2 workers", seconds(together)),
         figure("2 processes of 1 worker", seconds(apart)),
-        at_most("2 processes ÷ 1", apart / together, 1.25),
+        at_most("2 processes ÷ 1", ratio, 1.25),
     ]
 
     summaries, small = [processes[0]], inputs.reference(bench, 1 / 8)

@@ -109,7 +109,7 @@ fn run(worker: Worker, job: &Watch, memo: &Mutex<Memo>) -> Result<()> {
             memo().applying = Some(file.clone());
             team.barrier()?;
             take(worker, job, &mut store, file, *finder)?;
-            // Or the heap would stay as large as the largest update made it.
+            // A large update leaves freed pages between those in use.
             worker.memory.trim();
             team.barrier()?;
         }
