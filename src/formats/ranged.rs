@@ -102,6 +102,14 @@ impl RangedFile {
         }
     }
 
+    /// Up to `most` bytes, in a transfer that ends with them.
+    pub fn peek(&self, offset: u64, most: u64) -> io::Result<Bytes> {
+        let end = self.length.min(offset.saturating_add(most));
+        let mut bytes = Vec::new();
+        Self { length: end, ..self.clone() }.reader(offset..end).read_to_end(&mut bytes)?;
+        Ok(bytes.into())
+    }
+
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
         let count = match &*self.place {
             _ if offset >= self.length || buffer.is_empty() => 0,

@@ -186,6 +186,16 @@ fn only_the_needed_columns_of_a_parquet_file_are_fetched() {
 }
 
 #[test]
+fn remote_parquet_documents_keep_the_budget_or_are_refused() {
+    let (folder, _) = folder_and_results();
+    let long = arrow_array::StringArray::from_iter_values(["x".repeat(10 << 20)]);
+    let file = parquet(vec![("id", ids().slice(0, 1)), ("text", Arc::new(long))]);
+    let server = Server::start(move |request, _| request.serve(&file, "ETag: \"a\""));
+    let said = run(&folder, 2, &[], &format!("run http://{}/d.parquet {SOLVE} --memory 32M", server.address)).said;
+    assert!(said.contains("Parquet pages need"), "{said}");
+}
+
+#[test]
 fn a_parquet_table_is_read_by_ranges_unless_it_is_compressed_as_a_whole() {
     let folder = Folder::new();
     let column = |values: [&str; 4]| Arc::new(arrow_array::StringArray::from_iter_values(values));

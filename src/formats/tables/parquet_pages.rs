@@ -9,8 +9,11 @@ use parquet::errors::Result;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::io::{Chain, Cursor, Read};
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// A page's header is seldom longer, so a remote one takes one short request.
+const USUAL_HEADER_BYTES: u64 = 16 << 10;
 
 /// Refuses a file whose leaf `columns` cannot be decoded side by side in `memory` bytes.
 pub(crate) fn check_memory(
@@ -55,13 +58,13 @@ struct Need {
 }
 
 fn need_of(file: &RangedFile, chunk: &ColumnChunkMetaData) -> Result<Need> {
-    let headers = Arc::new(Headers { file: file.clone(), last: AtomicU64::new(0) });
+    let headers = Arc::new(Headers { file: file.clone(), last: Mutex::default() });
     let mut pages = SerializedPageReader::new(Arc::clone(&headers), chunk, 0, None)?;
     let mut need = Need::default();
     let mut dictionary = 0;
     let mut is_first = true;
     while let Some(page) = pages.peek_next_page()? {
-        let (unpacked, stored) = headers.sizes_of_last()?;
+        let (unpacked, stored) = headers.sizes_of_last();
         if page.is_dict {
             dictionary = unpacked;
         } else {
@@ -75,24 +78,23 @@ fn need_of(file: &RangedFile, chunk: &ColumnChunkMetaData) -> Result<Need> {
     Ok(need)
 }
 
-/// The crate walks the pages' headers but does not tell their sizes, so this notes where it read the last one.
+/// The crate walks the pages' headers but does not tell their sizes, so this keeps the start of the last one.
 struct Headers {
     file: RangedFile,
-    last: AtomicU64,
+    last: Mutex<Bytes>,
 }
 
 impl Headers {
     /// A header starts with the page's type and its two sizes, each a Thrift field mark and a zigzag varint.
-    fn sizes_of_last(&self) -> Result<(u64, u64)> {
-        let offset = self.last.load(Ordering::Relaxed);
-        let start = self.file.get_bytes(offset, self.file.len().saturating_sub(offset).min(18) as usize)?;
+    fn sizes_of_last(&self) -> (u64, u64) {
+        let start = self.last.lock().unwrap_or_else(PoisonError::into_inner);
         let mut pieces = start.split_inclusive(|byte| byte & 0x80 == 0);
         let mut field = || {
             let digits = pieces.nth(1).unwrap_or_default().iter().take(5).rev();
             digits.fold(0, |value, byte| value << 7 | u64::from(byte & 0x7f)) / 2
         };
         let _page_type = field();
-        Ok((field(), field()))
+        (field(), field())
     }
 }
 
@@ -103,11 +105,13 @@ impl Length for Headers {
 }
 
 impl ChunkReader for Headers {
-    type T = <RangedFile as ChunkReader>::T;
+    type T = Chain<Cursor<Bytes>, <RangedFile as ChunkReader>::T>;
 
     fn get_read(&self, start: u64) -> Result<Self::T> {
-        self.last.store(start, Ordering::Relaxed);
-        self.file.get_read(start)
+        let first = self.file.peek(start, USUAL_HEADER_BYTES)?;
+        let rest = self.file.get_read(start + first.len() as u64)?;
+        *self.last.lock().unwrap_or_else(PoisonError::into_inner) = first.clone();
+        Ok(Cursor::new(first).chain(rest))
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {

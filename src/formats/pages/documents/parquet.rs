@@ -7,7 +7,6 @@ use crate::formats::pages::batch::{Cut, Cutter, PageBatch};
 use crate::formats::pages::fields::{Column, Document, Field, position_of};
 use crate::formats::pages::read_options::ReadOptions;
 use crate::formats::ranged::RangedFile;
-use crate::formats::remote::is_remote;
 use crate::formats::tables::parquet_faults::{damaged, decode};
 use crate::formats::tables::parquet_pages::check_memory;
 use arrow_array::cast::AsArray;
@@ -121,12 +120,9 @@ impl ParquetCutter {
             Ok(columns) => columns.projection(&builder),
             Err(cause) => return Ok(Err(cause)),
         };
-        // A remote file's pages would each cost a request to measure.
-        if !is_remote(path) {
-            let leaves: Vec<usize> =
-                (0..builder.parquet_schema().num_columns()).filter(|&leaf| projection.leaf_included(leaf)).collect();
-            decode(path, &file, 1, || check_memory(&file, builder.metadata(), &leaves, options.decoder_bytes))?;
-        }
+        let leaves: Vec<usize> =
+            (0..builder.parquet_schema().num_columns()).filter(|&leaf| projection.leaf_included(leaf)).collect();
+        decode(path, &file, 1, || check_memory(&file, builder.metadata(), &leaves, options.decoder_bytes))?;
         let mut groups = Vec::new();
         let mut row_numbers = Vec::new();
         let mut first_row = 1_u64;
