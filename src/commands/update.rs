@@ -7,6 +7,7 @@ use crate::config::Config;
 use crate::formats::tables::read_ids;
 use crate::formats::write::{Output, check_writable};
 use crate::ingest::build::{Inputs, Intake, check_one_stdin, key_of};
+use crate::ingest::crawl::Dataflow;
 use crate::learn::labels::{LabelFiles, read_label_files};
 use crate::results::{OutputOptions, ResultTable, Solution, Summary, counted};
 use crate::runtime::worker::Worker;
@@ -43,14 +44,19 @@ pub(crate) fn update(worker: Worker, folder: &Path, job: &Update) -> Result<Summ
         take_pending_labels(worker, folder, &mut store)?;
     }
     let job = Update { changes: job.changes.clone().or(is_dry.then(|| "-".into())), dry_run: is_dry, ..job.clone() };
-    let (mut summary, changes) = apply(worker, &mut store, &job)?;
+    let (mut summary, changes) = apply(worker, &mut store, &job, &mut Dataflow::for_one_update())?;
     Output::finish_with(changes, || store.commit(worker))?;
     summary.lines.extend(is_dry.then(|| "dry run    the store is as it was".to_owned()));
     Ok(summary)
 }
 
 /// Changes `store`. The caller commits it, and then finishes the list of changes. Collective.
-pub(super) fn apply(worker: Worker, store: &mut Store, job: &Update) -> Result<(Summary, Option<Output>)> {
+pub(super) fn apply(
+    worker: Worker,
+    store: &mut Store,
+    job: &Update,
+    dataflow: &mut Dataflow,
+) -> Result<(Summary, Option<Output>)> {
     let lists = job.remove.iter().chain(&job.add_labels).map(PathBuf::as_path);
     check_one_stdin(job.inputs.paths().chain(job.labels.paths()).chain(lists))?;
     for path in job.changes.iter().filter(|_| worker.team.is_root()) {
@@ -77,7 +83,7 @@ pub(super) fn apply(worker: Worker, store: &mut Store, job: &Update) -> Result<(
     let labelled =
         Solution::of(store)?.map_or(0, |before| store.metadata.points - before.census.with_status(Status::Unreached));
 
-    let request = Request { intake, removed, labels, config: &settings.config, is_same_config };
+    let request = Request { intake, removed, labels, config: &settings.config, is_same_config, dataflow };
     let Applied { scope, tally, changes, solution } = update::apply(worker, store, request)?;
     let limit = worker.team.from_root(|| Ok(job.max_flips))?;
     let refusal = limit.filter(|limit| changes.flipped as f64 > limit * labelled as f64).map(|limit| {

@@ -48,23 +48,23 @@ impl NearestLabel {
         }
         if other.rank == 0 || (self.rank > 0 && self.rank < other.rank) { self } else { other }
     }
-}
 
-/// The classes with the most votes. A step through a neighbourhood spans two edges, so labels one edge apart in distance
-/// can have the same depth. The nearer one then comes through more regions.
-fn elected(votes: &mut [u16], rank: u32) -> NearestLabel {
-    votes.sort_unstable();
-    let mut most = 0;
-    let mut leaders = NearestLabel::default();
-    for same in votes.chunk_by(|a, b| a == b) {
-        if same.len() > most {
-            most = same.len();
-            leaders = NearestLabel { rank, first_class: same[0], last_class: same[0] };
-        } else if same.len() == most {
-            leaders.last_class = same[0];
+    /// The classes with the most votes. A step through a neighbourhood spans two edges, so labels one edge apart in distance
+    /// can have the same depth. The nearer one then comes through more regions.
+    pub fn elected(votes: &mut [u16], rank: u32) -> NearestLabel {
+        votes.sort_unstable();
+        let mut most = 0;
+        let mut leaders = NearestLabel::default();
+        for same in votes.chunk_by(|a, b| a == b) {
+            if same.len() > most {
+                most = same.len();
+                leaders = NearestLabel { rank, first_class: same[0], last_class: same[0] };
+            } else if same.len() == most {
+                leaders.last_class = same[0];
+            }
         }
+        leaders
     }
-    leaders
 }
 
 /// A labelled point of a shard.
@@ -133,7 +133,7 @@ impl Observer for Tracer<'_> {
                     let nearest = slots.iter().map(|&slot| regions.row(slot)[0]).filter(|known| known.rank == depth);
                     votes.clear();
                     votes.extend(nearest.flat_map(|known| [known.first_class, known.last_class]));
-                    *own = elected(&mut votes, rank);
+                    *own = NearestLabel::elected(&mut votes, rank);
                 }
                 for &slot in &slots {
                     let known = regions.row(slot)[0];

@@ -49,6 +49,7 @@ pub(super) fn patch<'a>(
     intake: &mut Intake<'a>,
     removed: Option<&Delivery>,
     config: &Config,
+    dataflow: &mut crawl::Dataflow,
 ) -> Result<Option<Vec<Moved>>> {
     worker.progress.say("finding what changes");
     let Some(keys) = own_keys(worker, store, removed)? else { return Ok(None) };
@@ -65,7 +66,7 @@ pub(super) fn patch<'a>(
     let mut crawl_sources = store.writer(worker, Role::Sources)?;
     std::mem::swap(&mut intake.points, &mut implied.points);
     let tally_before = intake.tally.clone();
-    let updated = crawl::update(worker, store, intake, removed, config, &mut crawl_sources)?;
+    let updated = crawl::update(worker, store, intake, removed, config, &mut crawl_sources, dataflow)?;
     std::mem::swap(&mut intake.points, &mut implied.points);
     if updated == Updated::TooLarge {
         return Ok(None);

@@ -2,6 +2,7 @@
 
 use super::changes::Changes;
 use super::depths;
+use super::faded;
 use super::graph::{Moved, list_joiners};
 use super::relay::fill_silent_regions;
 use super::values::{Threshold, Values, deviations};
@@ -65,6 +66,9 @@ pub(super) fn repair<'a>(
     let view = View::new(worker, store, solution.widths());
     let mut working = WorkingSet::new(worker, view, LabelLookup::new(worker, store, &before.classes)?, most_visits);
     let (mut changed, label_moves) = hold_changed(&mut working, moved, &relabelled)?;
+    if faded::has_new_label(&working, &before.decider)? {
+        return Ok(None);
+    }
     if !is_convex {
         solution.drift += label_moves / solution.census.with_status(Status::Given).max(1) as f64;
     }
@@ -104,10 +108,11 @@ pub(super) fn repair<'a>(
         threshold(store, (before, config), relabels > 0 || label_moves > 0.0),
     )? {
         solution.drift += shift_of_centre(&working, before)?;
+        faded::settle(&mut working, &changed, &before.decider)?;
     } else {
         return Ok(None);
     }
-    if solution.drift > config.update.most_drift {
+    if solution.drift > config.update.most_drift || (is_convex && working.is_over()?) {
         return Ok(None);
     }
     drop_settled_disputes(&working, &relabelled, &mut solution)?;

@@ -7,6 +7,7 @@
 mod changes;
 mod depths;
 mod drafts;
+mod faded;
 mod graph;
 mod labeller;
 mod local;
@@ -23,6 +24,7 @@ use crate::base::error::Result;
 use crate::config::Config;
 use crate::formats::Tally;
 use crate::ingest::build::{self, Intake};
+use crate::ingest::crawl::Dataflow;
 use crate::learn::labels::{NewLabels, Strictness};
 use crate::learn::methods::{solve, solve_from};
 use crate::results::Solution;
@@ -35,7 +37,7 @@ use crate::store::{Role, Store};
 const MOST_PATCHES: f64 = 0.25;
 
 /// What is to change.
-pub(crate) struct Request<'a> {
+pub(crate) struct Request<'a, 'd> {
     pub intake: Intake<'a>,
     /// Keys, if there is a list of points to remove.
     pub removed: Option<Delivery<'a>>,
@@ -43,6 +45,7 @@ pub(crate) struct Request<'a> {
     pub config: &'a Config,
     /// Whether the config is the one that the store was solved with.
     pub is_same_config: bool,
+    pub dataflow: &'d mut Dataflow,
 }
 
 /// How much an update had to redo.
@@ -63,15 +66,15 @@ pub(crate) struct Applied<'a> {
 }
 
 /// Changes `store`, and leaves the commit to the caller. Collective.
-pub(crate) fn apply<'a>(worker: Worker<'a>, store: &mut Store, request: Request<'a>) -> Result<Applied<'a>> {
-    let Request { mut intake, removed, labels, config, is_same_config } = request;
+pub(crate) fn apply<'a>(worker: Worker<'a>, store: &mut Store, request: Request<'a, '_>) -> Result<Applied<'a>> {
+    let Request { mut intake, removed, labels, config, is_same_config, dataflow } = request;
     let old = store.fork();
     let before = Solution::of(store)?;
     config.check_families(&intake.metadata.families)?;
     let relabels = labels.any()?;
     let moved = match &before {
         Some(_) if can_patch(worker, store, &intake, removed.as_ref(), config)? => {
-            graph::patch(worker, store, &mut intake, removed.as_ref(), config)?
+            graph::patch(worker, store, &mut intake, removed.as_ref(), config, dataflow)?
         }
         _ => None,
     };

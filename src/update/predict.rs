@@ -3,8 +3,9 @@
 //! A region that a new point would bring with it, such as its own neighbourhood, is made up from the stored points in it.
 
 use super::drafts::{Draft, Names, shown_id};
+use super::faded::nearest_classes;
 use super::values::{deviations, given, inferred, memberships};
-use super::working_set::distinct;
+use super::working_set::{WorkingSet, distinct};
 use crate::base::error::{Error, Result};
 use crate::base::ids::{FamilyId, PerFamily, ShardId};
 use crate::config::{Config, EdgeRegions};
@@ -14,6 +15,7 @@ use crate::ingest::crawl::{self, Updated};
 use crate::ingest::records::{Record, RecordKind, StoredRows, same_point, sorted};
 use crate::ingest::rows::RowRegions;
 use crate::ingest::vectors::{Queries, stored_neighbours};
+use crate::learn::decide::{has_faded, verdict_by_votes};
 use crate::learn::labels::LabelLookup;
 use crate::learn::methods::{Evidence, Scorer, scorer};
 use crate::model::score_formula::{FamilyRule, Membership, RegionState, ScoreFormula};
@@ -22,7 +24,7 @@ use crate::runtime::memory::ShardSpool;
 use crate::runtime::worker::Worker;
 use crate::store::codec::{Put, Take, hash, text};
 use crate::store::patch::{Link, Outcome, Region, RegionId, View};
-use crate::store::{FamilySource, Role, Store, UNREACHED};
+use crate::store::{FamilySource, Role, Status, Store, UNREACHED};
 use hashbrown::HashMap;
 use std::collections::BTreeMap;
 
@@ -82,7 +84,8 @@ pub(crate) fn predict(
     }
     let mut with_new_pages = store.fork();
     let mut unkept = with_new_pages.writer(worker, Role::Sources)?;
-    if crawl::update(worker, store, &mut intake, None, config, &mut unkept)? == Updated::TooLarge {
+    let mut dataflow = crawl::Dataflow::for_one_update();
+    if crawl::update(worker, store, &mut intake, None, config, &mut unkept, &mut dataflow)? == Updated::TooLarge {
         return Err(Error::input(
             "these pages do not fit the memory at once: give fewer at a time, or a larger --memory",
         ));
@@ -209,15 +212,62 @@ impl Predictor<'_> {
         let wanted = distinct(own_regions.flat_map(|region| &region.others).map(|other| other.0.clone()).collect());
         let others = worker.ask(&wanted, |key| view.owner_of(key), |key| view.outcome(key))?;
         let reached = wanted.into_iter().zip(others).filter(|(_, outcome)| outcome.depth != UNREACHED);
-        let others = reached.map(|(key, outcome)| (key, deviations(&outcome.log_ratios))).collect();
+        let others: HashMap<Vec<u8>, Outcome> = reached.collect();
+        let deviations = others.iter().map(|(key, outcome)| (&key[..], deviations(&outcome.log_ratios))).collect();
+        let batch = self.batch.values().zip(&links);
+        let mut outcomes =
+            Vec::from_iter(batch.map(|(asked, links)| self.outcome(asked, links, &regions, &deviations)));
+        self.settle_faded(&mut outcomes, &links, &regions, &others)?;
         let mut shards: BTreeMap<ShardId, Vec<u8>> = BTreeMap::new();
-        for (((hash, _), asked), links) in std::mem::take(&mut self.batch).into_iter().zip(links) {
+        for (((hash, _), asked), outcome) in std::mem::take(&mut self.batch).into_iter().zip(outcomes) {
             let rows = shards.entry(view.placement.shard_of(hash)).or_default();
             rows.put_bytes(asked.id.as_bytes());
-            rows.put_bytes(&self.outcome(&asked, &links, &regions, &others).encode());
+            rows.put_bytes(&outcome.encode());
         }
         self.items = 0;
         Ok(shards)
+    }
+
+    /// Gives the class of the nearest label to those of the batch that no signal reaches. Collective.
+    fn settle_faded(
+        &self,
+        outcomes: &mut [Outcome],
+        links: &[Vec<Link>],
+        regions: &HashMap<RegionId, Region>,
+        others: &HashMap<Vec<u8>, Outcome>,
+    ) -> Result<()> {
+        let decider = &self.solution.decider;
+        if decider.faded_limit.is_none() {
+            return Ok(());
+        }
+        let mut faded = Vec::new();
+        let mut wanted = Vec::new();
+        for ((asked, links), outcome) in self.batch.values().zip(links).zip(outcomes) {
+            let members = asked.own_regions.iter().flat_map(|region| &region.others);
+            let members = Vec::from_iter(members.filter_map(|(key, _)| others.get(key)));
+            let stored = links.iter().map(|link| (link.region, regions[&link.region].depth));
+            let depths = members.iter().map(|member| member.depth).chain(stored.clone().map(|(_, depth)| depth));
+            let least = depths.min().unwrap_or(UNREACHED);
+            let is_inferred = outcome.verdict.status() != Status::Given;
+            if is_inferred && has_faded(decider, least.saturating_add(1), &outcome.log_ratios) {
+                let nearest = members.iter().filter(|member| member.depth == least);
+                let votes = nearest.filter_map(|member| member.verdict.class()).flat_map(|class| [class as u16; 2]);
+                let stored = Vec::from_iter(stored.filter(|&(_, depth)| depth == least));
+                wanted.extend(&stored);
+                faded.push((outcome, Vec::from_iter(votes), stored));
+            }
+        }
+        if !self.worker.team.any(!faded.is_empty())? {
+            return Ok(());
+        }
+        let labels = LabelLookup::new(self.worker, self.view.store, &self.solution.classes)?;
+        let mut working = WorkingSet::new(self.worker, self.view, labels, u64::MAX);
+        let classes = nearest_classes(&mut working, distinct(wanted))?;
+        for (outcome, mut votes, stored) in faded {
+            votes.extend(stored.iter().filter_map(|(id, _)| classes.get(id)).flatten());
+            outcome.verdict = verdict_by_votes(votes, outcome.log_ratios.len()).unwrap_or(outcome.verdict);
+        }
+        Ok(())
     }
 
     fn add_neighbourhoods(&mut self) -> Result<()> {
@@ -257,7 +307,7 @@ impl Predictor<'_> {
         asked: &Asked,
         links: &[Link],
         regions: &HashMap<RegionId, Region>,
-        others: &HashMap<Vec<u8>, Vec<f32>>,
+        others: &HashMap<&[u8], Vec<f32>>,
     ) -> Outcome {
         if let Some(label) = self.labels.of_regions(links) {
             return given(&label, &memberships(links, regions), 0, self.formula.as_ref(), &self.solution.decider);
@@ -268,7 +318,9 @@ impl Predictor<'_> {
         for region in &asked.own_regions {
             let mut total = 0.0;
             let mut sums = vec![0.0; classes];
-            for (values, weight) in region.others.iter().filter_map(|(key, weight)| Some((others.get(key)?, weight))) {
+            for (values, weight) in
+                region.others.iter().filter_map(|(key, weight)| Some((others.get(&key[..])?, weight)))
+            {
                 total += weight;
                 for (sum, value) in sums.iter_mut().zip(values) {
                     *sum += weight * value;

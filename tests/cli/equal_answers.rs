@@ -132,6 +132,39 @@ fn a_point_that_no_signal_reaches_takes_the_class_of_the_nearest_label() {
 }
 
 #[test]
+fn new_points_that_no_signal_reaches_take_the_class_of_the_nearest_label() {
+    // Point n of the chain is in the regions n and n + 1.
+    let rows = |id: &str, regions: [usize; 2]| regions.map(|region| format!("{id}\tr{region}\n")).concat();
+    let chain: String = (0..3000).map(|point| rows(&format!("p{point}"), [point, point + 1])).collect();
+    // Each new point hangs on the chain, and the last on a new one.
+    let new = [("n0", [700, 9000]), ("n1", [1400, 9001]), ("n2", [2900, 9002]), ("m", [9001, 9003])];
+    let new: String = new.iter().map(|&(id, regions)| rows(id, regions)).collect();
+    for workers in [1, 3] {
+        let folder = Folder::new();
+        folder.write("m.tsv", format!("id\tregion\n{chain}"));
+        folder.write("new.tsv", format!("id\tregion\n{new}"));
+        folder.write("l.tsv", "id\tlabel\np0\tc2\np1700\tc1\np2500\tc2\np2400\tc0\n");
+        folder.run("run --memberships m.tsv --labels l.tsv --config propagation --store s");
+        let before = folder.results("export --store s");
+        let predicted = folder.results(&format!("predict --store s --memberships new.tsv --workers {workers}"));
+        let update = format!("update --store s --set update.most_drift=1 --workers {workers}");
+        assert_eq!(folder.summary(&format!("{update} --memberships new.tsv"))["scope"], "local");
+        let updated = folder.results("export --store s");
+        for (id, class) in [("n0", "c2"), ("n1", "c1"), ("n2", "c2")] {
+            for row in [&predicted[id], &updated[id]] {
+                assert!(row.label == class && row.status == "inferred" && row.confidence.unwrap() < 0.34, "{row:?}");
+            }
+        }
+        assert_eq!(updated["m"].label, "c1");
+        assert!(before.iter().all(|(id, row)| updated[id].label == row.label && updated[id].status == row.status));
+
+        folder.write("more.tsv", "id\tlabel\np700\tc0\n");
+        assert_eq!(folder.summary(&format!("{update} --add-labels more.tsv"))["scope"], "full_solve");
+        assert_eq!(folder.results("export --store s")["p1100"].label, "c0");
+    }
+}
+
+#[test]
 fn a_converged_chain_changes_class_midway_between_its_labels() {
     let folder = Folder::new();
     write_graph(&folder, &chain(0, 700), &[(0, 0), (699, 1)]);

@@ -2,6 +2,7 @@
 
 use crate::base::error::Result;
 use crate::formats::Tally;
+use crate::ingest::crawl::Dataflow;
 use crate::learn::labels::{LabelEdit, PendingLabels};
 use crate::results::{Solution, Summary, counted};
 use crate::runtime::worker::Worker;
@@ -40,7 +41,9 @@ fn apply(worker: Worker, store: &mut Store, edit: &LabelEdit) -> Result<Summary>
     config.solver.checkpoint_seconds = f64::MAX;
     let labels = edit.apply(worker, store, &config)?;
     let intake = crate::ingest::build::Intake::empty(worker, store.metadata.clone());
-    let request = Request { intake, removed: None, labels, config: &config, is_same_config: true };
+    // No page changes, so it is never built.
+    let dataflow = &mut Dataflow::for_one_update();
+    let request = Request { intake, removed: None, labels, config: &config, is_same_config: true, dataflow };
     let applied = update::apply(worker, store, request)?;
     let mut summary = Summary::new(&store.metadata, applied.tally, applied.solution);
     summary.lines.push(format!("update     {} changed", counted(applied.changes.changed, "label")));

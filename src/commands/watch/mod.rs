@@ -11,6 +11,7 @@ use super::update::{Update, apply, take_pending_labels};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::formats::tables::{TableOptions, holds_documents};
 use crate::formats::write::{Output, printable};
+use crate::ingest::crawl::Dataflow;
 use crate::runtime::cluster::{check_interrupt, is_child};
 use crate::runtime::worker::Worker;
 use crate::store::{Access, Store};
@@ -85,6 +86,7 @@ fn run(worker: Worker, job: &Watch, memo: &Mutex<Memo>) -> Result<()> {
     let bad = team.from_root(|| Ok(memo().bad.clone()))?;
     let looks = if worker.local { team.is_root() } else { team.thread() == 0 };
     let mut inbox = looks.then(|| Inbox::new(&job.folder, job.settle));
+    let mut dataflow = Dataflow::for_many_updates();
     loop {
         worker.progress.say(format_args!("watching {}", job.folder.display()));
         take_pending_labels(worker, &job.store, &mut store)?;
@@ -95,7 +97,7 @@ fn run(worker: Worker, job: &Watch, memo: &Mutex<Memo>) -> Result<()> {
             // Every worker of a process gets here before any can fail on the file, or go on to the next.
             memo().applying = Some(file.clone());
             team.barrier()?;
-            take(worker, job, &mut store, file, *finder)?;
+            take(worker, job, &mut store, file, *finder, &mut dataflow)?;
             // A large update leaves freed pages between those in use.
             worker.memory.trim();
             team.barrier()?;
@@ -109,7 +111,14 @@ fn run(worker: Worker, job: &Watch, memo: &Mutex<Memo>) -> Result<()> {
 }
 
 /// Applies a file that the worker `finder` has, unless the ledger lists it. Collective.
-fn take(worker: Worker, job: &Watch, store: &mut Store, file: &Arrival, finder: usize) -> Result<()> {
+fn take(
+    worker: Worker,
+    job: &Watch,
+    store: &mut Store,
+    file: &Arrival,
+    finder: usize,
+    dataflow: &mut Dataflow,
+) -> Result<()> {
     let team = worker.team;
     let path = file.path_in(&job.folder);
     let start = Instant::now();
@@ -146,7 +155,7 @@ fn take(worker: Worker, job: &Watch, store: &mut Store, file: &Arrival, finder: 
     } else if !reads {
         update.inputs = Default::default();
     }
-    let (summary, changes) = apply(worker, store, &update)?;
+    let (summary, changes) = apply(worker, store, &update, dataflow)?;
     entry.record(worker, store, contents)?;
     Output::finish_with(changes, || store.commit(worker))?;
     if team.is_root() {

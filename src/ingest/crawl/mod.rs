@@ -30,4 +30,4 @@ pub(crate) use hosts::host_of;
 pub(crate) use leads::{lead_of, scan_leads};
 pub(crate) use stored::{holds_page, preview, title_words};
 pub(crate) use succession::warn_of_shared_ids;
-pub(crate) use update::{Updated, update};
+pub(crate) use update::{Dataflow, Updated, update};

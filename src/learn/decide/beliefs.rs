@@ -116,7 +116,8 @@ impl<'a> Beliefs<'a> {
     /// class of their nearest label, through the `families` that gave the depths. Collective.
     pub fn settle_faded(&mut self, families: &[FamilyId], resolution: f64) -> Result<()> {
         if let Some(depths) = &self.depths {
-            self.faded = FadedPoints::find(self.graph, self.given, families, &self.log_ratios, depths, resolution)?;
+            self.faded =
+                Some(FadedPoints::find(self.graph, self.given, families, &self.log_ratios, depths, resolution)?);
         }
         Ok(())
     }
@@ -133,6 +134,7 @@ impl<'a> Beliefs<'a> {
             all.held_back.append(&mut part.held_back);
             all.disputed.append(&mut part.disputed);
         }
+        all.faded_limit = self.faded.as_ref().map(|faded| faded.limit);
         all.has_novelties = self.novelties.is_some();
         all.sample.sort_unstable_by_key(|point| point.0);
         all.held_back.sort_unstable_by_key(|opinion| opinion.hash);

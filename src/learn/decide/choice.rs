@@ -76,7 +76,8 @@ impl Decider {
         let calibration = (config.validation.folds > 0 && has_classes).then(|| calibrate(&lanes, evidence, given));
         let gauge = choose_gauge(evidence, classes, given.background, prefers_centring)
             .filter(|gauge| has_classes || matches!(gauge, NoveltySource::Stored));
-        Ok(Self { coding, choice, rule: lanes[0].clone(), typical_margin, calibration, gauge, lanes })
+        let faded_limit = evidence.faded_limit;
+        Ok(Self { coding, choice, rule: lanes[0].clone(), typical_margin, calibration, gauge, faded_limit, lanes })
     }
 
     pub fn validate(&self, evidence: &ScoreSummary) -> Option<Validation> {

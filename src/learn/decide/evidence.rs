@@ -14,6 +14,7 @@ pub(crate) struct ScoreSummary {
     /// Reached points without a label.
     pub inferred: u64,
     pub has_novelties: bool,
+    pub faded_limit: Option<f32>,
     /// Their summed deviations, lane after lane.
     pub deviations: Vec<f64>,
     /// The hashes and log ratios of some of them, lane after lane.

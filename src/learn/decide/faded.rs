@@ -7,6 +7,7 @@ use crate::base::error::Result;
 use crate::base::ids::FamilyId;
 use crate::engine::{Graph, NearestLabel, Seed, Shard, nearest_labels};
 use crate::learn::labels::GivenLabels;
+use crate::results::Decider;
 use crate::runtime::memory::Array;
 use crate::store::{Status, UNREACHED, Verdict};
 
@@ -15,12 +16,13 @@ const LEAST_DEPTH: u32 = 3;
 
 pub(super) struct FadedPoints {
     /// A point has faded if none of its log ratios is larger.
-    limit: f32,
-    nearest: Array<NearestLabel>,
+    pub limit: f32,
+    /// None if no point has.
+    nearest: Option<Array<NearestLabel>>,
 }
 
 impl FadedPoints {
-    /// None if no point's signal is under `resolution` times the mean point's. Collective.
+    /// Those whose signal is under `resolution` times the mean point's. Collective.
     pub fn find(
         graph: &Graph,
         given: &GivenLabels,
@@ -28,7 +30,7 @@ impl FadedPoints {
         log_ratios: &Array<f32>,
         depths: &Array<u32>,
         resolution: f64,
-    ) -> Result<Option<Self>> {
+    ) -> Result<Self> {
         let mut total = 0.0;
         let mut count = 0.0;
         let mut faintest = f32::INFINITY;
@@ -47,22 +49,37 @@ impl FadedPoints {
         let [total, count] = sums;
         let limit = (resolution * total / count.max(1.0)) as f32;
         if !graph.worker.team.any(faintest <= limit)? {
-            return Ok(None);
+            return Ok(Self { limit, nearest: None });
         }
         graph.worker.progress.say("finding the nearest labels");
         let seeds = |shard: &Shard| given.of(shard).map(|it| Seed { point: it.point(), class: it.class() }).collect();
-        Ok(Some(Self { limit, nearest: nearest_labels(graph, families, seeds)? }))
+        Ok(Self { limit, nearest: Some(nearest_labels(graph, families, seeds)?) })
     }
 
     /// The verdict on the reached point in `row`, if it has faded.
     pub fn decide(&self, row: usize, depth: u32, log_ratios: &[f32]) -> Option<Verdict> {
-        if depth < LEAST_DEPTH || signal(log_ratios) > self.limit {
-            return None;
-        }
-        let nearest = self.nearest.row(row)[0];
-        let status = if nearest.is_tie() { Status::Tie } else { Status::Inferred };
-        Some(Verdict::new(status, nearest.class()?, 1.0 / log_ratios.len() as f64))
+        let nearest = self.nearest.as_ref().filter(|_| is_under(self.limit, depth, log_ratios))?;
+        verdict(nearest.row(row)[0], log_ratios.len())
     }
+}
+
+/// Whether a point without a label has faded, by the limit of the last solve.
+pub(crate) fn has_faded(decider: &Decider, depth: u32, log_ratios: &[f32]) -> bool {
+    decider.faded_limit.is_some_and(|limit| is_under(limit, depth, log_ratios))
+}
+
+/// The verdict on a faded point, from two `votes` of each of its nearest regions. None without any.
+pub(crate) fn verdict_by_votes(mut votes: Vec<u16>, classes: usize) -> Option<Verdict> {
+    verdict(NearestLabel::elected(&mut votes, 1), classes)
+}
+
+fn verdict(nearest: NearestLabel, classes: usize) -> Option<Verdict> {
+    let status = if nearest.is_tie() { Status::Tie } else { Status::Inferred };
+    Some(Verdict::new(status, nearest.class()?, 1.0 / classes as f64))
+}
+
+fn is_under(limit: f32, depth: u32, log_ratios: &[f32]) -> bool {
+    (LEAST_DEPTH..UNREACHED).contains(&depth) && signal(log_ratios) <= limit
 }
 
 /// How far the likeliest class is above the uniform distribution.

@@ -25,6 +25,9 @@ pub(crate) struct Decider {
     pub calibration: Option<Calibration>,
     /// None if the method gives no novelty.
     pub gauge: Option<NoveltySource>,
+    /// A point far from all labels has faded if none of its log ratios is larger. None if the method has no such rule.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub faded_limit: Option<f32>,
     /// Each lane's rule. Only the solve that chose them needs them.
     #[serde(skip)]
     pub lanes: Vec<Rule>,

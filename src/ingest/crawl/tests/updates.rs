@@ -2,7 +2,7 @@ use super::model::{self, Crawler, Memberships, expected};
 use super::{Said, capture, config, derived, intake_of, page, said};
 use crate::base::error::Result;
 use crate::formats::pages::{Capture, Content};
-use crate::ingest::crawl::{Updated, holds_page, update};
+use crate::ingest::crawl::{Dataflow, Updated, holds_page, update};
 use crate::ingest::records::RecordKind;
 use crate::runtime::worker::{Worker, on_workers};
 use crate::store::codec::hash;
@@ -18,6 +18,10 @@ struct Step {
 }
 
 fn apply(worker: Worker, store: &mut Store, step: &Step) -> Result<Vec<Said>> {
+    apply_in(&mut Dataflow::for_one_update(), worker, store, step)
+}
+
+fn apply_in(dataflow: &mut Dataflow, worker: Worker, store: &mut Store, step: &Step) -> Result<Vec<Said>> {
     let mut intake = intake_of(worker, &step.captures)?;
     intake.metadata = store.metadata.clone();
     let mut removed = Shuffle::new(worker);
@@ -26,7 +30,10 @@ fn apply(worker: Worker, store: &mut Store, step: &Step) -> Result<Vec<Said>> {
         removed.push(hash(key.as_bytes()), key.as_bytes())?;
     }
     let mut sources = store.writer(worker, Role::Sources)?;
-    assert_eq!(update(worker, store, &mut intake, Some(&removed.finish()?), &config(), &mut sources)?, Updated::Done);
+    assert_eq!(
+        update(worker, store, &mut intake, Some(&removed.finish()?), &config(), &mut sources, dataflow)?,
+        Updated::Done
+    );
     store.push(worker, Role::Sources, sources)?;
     said(worker, intake.points, &intake.metadata)
 }
@@ -86,15 +93,20 @@ fn any_sequence_of_updates_gives_the_memberships_of_a_fresh_build() {
                     drop(draw(&mut crawler, &mut all));
                 }
                 let (mut store, mut memberships) = derived(worker, intake_of(worker, &all)?, 1 << (seed % 6))?;
+                let is_reused = seed % 3 > 0;
+                let mut dataflow = if is_reused { Dataflow::for_many_updates() } else { Dataflow::for_one_update() };
                 for number in 0..15 {
                     let step = draw(&mut crawler, &mut all);
-                    replay(&mut memberships, apply(worker, &mut store, &step)?);
+                    let rounds = dataflow.rounds();
+                    replay(&mut memberships, apply_in(&mut dataflow, worker, &mut store, &step)?);
+                    assert!(dataflow.rounds() >= rounds, "the dataflow was built again");
                     assert_eq!(memberships, expected(&all), "seed {seed}, step {number}");
                     if number % 3 == 0 {
                         assert_eq!(apply(worker, &mut store, &step)?, [], "seed {seed}, step {number}");
                         store.merge_small_layers(worker, Role::Sources)?;
                     }
                 }
+                assert_eq!(dataflow.rounds() > 50, is_reused);
                 assert_eq!(memberships, derived(worker, intake_of(worker, &all)?, 4)?.1);
                 let mut rebuild = intake_of(worker, &[])?;
                 rebuild.add_stored(worker, &store, None)?;
@@ -144,7 +156,10 @@ fn a_page_that_replaces_a_stored_one_is_not_counted_as_skipped() {
         for (date, skipped) in [(6, 0), (4, 1)] {
             let mut intake = intake_of(worker, &[capture("a", date, page("coffee \n", ""))])?;
             let mut sources = store.writer(worker, Role::Sources)?;
-            assert_eq!(update(worker, &store, &mut intake, None, &config(), &mut sources)?, Updated::Done);
+            assert_eq!(
+                update(worker, &store, &mut intake, None, &config(), &mut sources, &mut Dataflow::for_one_update())?,
+                Updated::Done
+            );
             assert_eq!(intake.tally.skipped.values().sum::<u64>(), skipped);
         }
         Ok(())
@@ -173,12 +188,33 @@ fn an_update_that_reaches_too_far_changes_nothing_and_leaves_its_captures_for_a_
         let (store, _) = derived(worker, intake_of(worker, &(0..15_000).map(link).collect::<Vec<_>>())?, 64)?;
         let mut intake = intake_of(worker, &[capture("hub", 2, page("", ""))])?;
         let mut sources = store.writer(worker, Role::Sources)?;
-        assert_eq!(update(worker, &store, &mut intake, None, &config(), &mut sources)?, Updated::TooLarge);
+        assert_eq!(
+            update(worker, &store, &mut intake, None, &config(), &mut sources, &mut Dataflow::for_one_update())?,
+            Updated::TooLarge
+        );
         assert_eq!(intake.points.bytes(), 0);
         intake.add_stored(worker, &store, None)?;
         let memberships = derived(worker, intake, 64)?.1;
         assert_eq!(super::regions(&memberships, "hub", "anchor"), ["home"]);
         assert_eq!(super::regions(&memberships, "hub", "hyperlinks").len(), 15_001);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_reused_dataflow_is_right_after_an_update_that_was_too_large_to_retract() {
+    on_workers(1, |worker| {
+        let link = |number| capture(&format!("p{number}"), 1, page("", "http://s.example/hub\thome \n"));
+        let mut all = Vec::from_iter((0..3_000).map(link));
+        let (mut store, mut memberships) = derived(worker, intake_of(worker, &all)?, 8)?;
+        let mut dataflow = Dataflow::for_many_updates();
+        for (new, is_kept) in [(link(3_000), true), (capture("hub", 2, page("", "")), false), (link(3_001), true)] {
+            all.push(new.clone());
+            let step = Step { captures: vec![new], ..Step::default() };
+            replay(&mut memberships, apply_in(&mut dataflow, worker, &mut store, &step)?);
+            assert_eq!(dataflow.rounds() > 0, is_kept);
+            assert_eq!(memberships, derived(worker, intake_of(worker, &all)?, 8)?.1);
+        }
         Ok(())
     });
 }

@@ -12,6 +12,7 @@
 //! The rules are stated for facts that hold at one time, and differential dataflow works out what a change gives and
 //! what it takes back. The whole crawl would not fit, so it is fed only the changes, and the stored rows that they meet.
 //! Those enter one tick earlier, and what follows from them alone is dropped, since the store has it already.
+//! After an update all that was fed is retracted, so the next one finds the dataflow empty.
 //!
 //! Each worker runs the dataflow on the subjects of its own shards, where their stored rows are. Rows pass between
 //! workers through an [`Outbox`](super::outbox::Outbox), because timely's own channels keep to no memory budget.
@@ -27,12 +28,15 @@ use differential_dataflow::operators::arrange::{Arranged, TraceAgent};
 use differential_dataflow::trace::implementations::{ValBatcher, ValBuilder, ValSpine};
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::time::Instant;
 use timely::communication::Allocator;
 use timely::dataflow::ProbeHandle;
 use timely::dataflow::channels::pact::Pipeline;
 
 /// About what a fact takes in the dataflow, with what follows from it.
 pub(super) const FACT_BYTES: usize = 200;
+/// How many records of an index are merged in one step, when there is nothing else to do.
+const IDLE_MERGE_EFFORT: isize = 1 << 16;
 
 /// Something that a link says, by its hash: one of its words, or the key of the page that it stands on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -91,7 +95,7 @@ pub(super) struct Consequence {
 }
 
 /// Stored rows enter at even times, and changes at odd ones.
-type Time = u32;
+type Time = u64;
 type Facts<'scope> = VecCollection<'scope, Time, (u64, Fact), Votes>;
 type Trace = ValSpine<u64, Fact, Time, Votes>;
 type Index<'scope> = Arranged<'scope, TraceAgent<Trace>>;
@@ -100,17 +104,28 @@ type Rule = Box<dyn Fn(u64, &[(&Fact, Votes)], &mut Vec<(Fact, Votes)>)>;
 /// What follows from a pair of facts about one subject.
 type PairRule = fn(u64, Fact, Fact) -> [Option<(u64, Fact)>; 2];
 
-pub(super) struct Input(InputSession<Time, (u64, Fact), Votes>);
+pub(super) struct Input {
+    session: InputSession<Time, (u64, Fact), Votes>,
+    /// What must be retracted after the update. It stops growing once it is longer than `most_retracted`.
+    fed: Vec<((u64, Fact), Votes)>,
+    most_retracted: usize,
+}
 
 impl Input {
-    /// A stored row must be fed only once, and no later than the first change that it bears on.
+    /// A stored row must be fed only once in an update, and no later than the first change that it bears on.
     pub fn stored(&mut self, subject: u64, fact: Fact, votes: Votes) {
-        self.0.update((subject, fact), votes);
+        self.feed((subject, fact), *self.session.time(), votes);
     }
 
     pub fn change(&mut self, subject: u64, fact: Fact, votes: Votes) {
-        let time = self.0.time() + 1;
-        self.0.update_at((subject, fact), time, votes);
+        self.feed((subject, fact), self.session.time() + 1, votes);
+    }
+
+    fn feed(&mut self, fact: (u64, Fact), time: Time, votes: Votes) {
+        self.session.update_at(fact, time, votes);
+        if self.fed.len() <= self.most_retracted {
+            self.fed.push((fact, votes));
+        }
     }
 }
 
@@ -126,8 +141,15 @@ pub(super) struct Flow {
 }
 
 impl Flow {
-    pub fn new(template_pages: i64) -> Self {
-        let mut timely = timely::worker::Worker::new(Default::default(), Allocator::Thread(Default::default()), None);
+    /// It can be [emptied](Self::emptied) of up to `most_retracted` facts.
+    pub fn new(template_pages: i64, most_retracted: usize) -> Self {
+        let mut config = timely::WorkerConfig::default();
+        // A fact and its retraction free their memory only when their batches are merged.
+        let effort = (most_retracted > 0).then_some(IDLE_MERGE_EFFORT);
+        differential_dataflow::configure(&mut config, &differential_dataflow::Config { idle_merge_effort: effort });
+        // Without a clock, timely does not say when it is idle.
+        let clock = Some(Instant::now());
+        let mut timely = timely::worker::Worker::new(config, Allocator::Thread(Default::default()), clock);
         let consequences = Rc::new(RefCell::new(Vec::new()));
         let sink = Rc::clone(&consequences);
         let (inputs, probe) = timely.dataflow::<Time, _, _>(|scope| {
@@ -161,21 +183,50 @@ impl Flow {
             });
             ([route_input, link_input, version_input, block_input, use_input], collected.probe().0)
         });
-        let [routes, links, versions, blocks, uses] = inputs.map(Input);
+        let [routes, links, versions, blocks, uses] =
+            inputs.map(|session| Input { session, fed: Vec::new(), most_retracted });
         Self { routes, links, versions, blocks, uses, probe, consequences, timely }
     }
 
     /// What follows from the changes since the last call.
     pub fn settle(&mut self) -> Vec<Consequence> {
-        let next = self.routes.0.time() + 2;
-        for input in [&mut self.routes, &mut self.links, &mut self.versions, &mut self.blocks, &mut self.uses] {
-            input.0.advance_to(next);
-            input.0.flush();
+        let next = self.routes.session.time() + 2;
+        for input in self.inputs() {
+            input.session.advance_to(next);
+            input.session.flush();
         }
         while self.probe.less_than(&next) {
             self.timely.step();
         }
         self.consequences.take()
+    }
+
+    /// Retracts all that was fed, which must have settled. None if that was too much.
+    pub fn emptied(mut self) -> Option<Self> {
+        let fed: usize = self.inputs().iter().map(|input| input.fed.len()).sum();
+        if fed > self.routes.most_retracted {
+            return None;
+        }
+        for input in self.inputs() {
+            for (fact, votes) in std::mem::take(&mut input.fed) {
+                // The time is even, so what follows from this is dropped.
+                input.session.update(fact, votes.negated());
+            }
+        }
+        self.settle();
+        while self.timely.activations().borrow().empty_for().is_some() {
+            self.timely.step();
+        }
+        Some(self)
+    }
+
+    #[cfg(test)]
+    pub fn rounds(&self) -> u64 {
+        self.routes.session.time() / 2
+    }
+
+    fn inputs(&mut self) -> [&mut Input; 5] {
+        [&mut self.routes, &mut self.links, &mut self.versions, &mut self.blocks, &mut self.uses]
     }
 }
 

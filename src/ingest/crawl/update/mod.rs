@@ -6,6 +6,7 @@
 mod anchors;
 mod bodies;
 mod context;
+mod dataflow;
 mod flow;
 mod keys;
 mod originals;
@@ -23,9 +24,10 @@ use crate::store::shuffle::Delivery;
 use crate::store::{Relation, SegmentWriter, Store, TableWriter};
 use bodies::Bodies;
 use context::Context;
-use flow::Flow;
 use keys::{Change, Touched};
 use outbox::Outbox;
+
+pub(crate) use dataflow::Dataflow;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
@@ -45,6 +47,7 @@ pub(crate) enum Updated {
 /// - `removed`, on all workers or on none: keys (`build::key_of`), each pushed by any worker as `push(hash(key), key)`.
 ///   They go before the captures apply. Keys that are no page are ignored.
 /// - `sources`, from `store.writer(worker, Role::Sources)`.
+/// - `dataflow`, the command's own.
 ///
 /// All workers get the same answer. After [`Updated::Done`]:
 /// - `sources` has the changed rows of the crawl's tables. The caller lays it over the store with `Store::push`.
@@ -66,6 +69,7 @@ pub(crate) fn update(
     removed: Option<&Delivery>,
     config: &Config,
     sources: &mut SegmentWriter,
+    dataflow: &mut Dataflow,
 ) -> Result<Updated> {
     let Some(families) = Families::of(&mut intake.metadata, config)? else { return Ok(Updated::Done) };
     let context = Context::new(worker, store, families);
@@ -76,11 +80,15 @@ pub(crate) fn update(
     let arena = bumpalo::Bump::new();
     let changes = touched.settle(&visits, &fetched, &arena, intake.expire_before, &mut tally);
     drop(visits);
+    if !worker.team.any(!changes.is_empty() || context.is_over())? {
+        intake.tally.merge(tally);
+        return Ok(Updated::Done);
+    }
 
-    let mut flow = Flow::new(families.template_pages);
+    let mut flow = dataflow.take(&context);
     let lists = anchors::derive(&context, &mut flow, &changes, sources)?;
     let bodies = Bodies::derive(&context, &mut flow, &changes, sources)?;
-    drop(flow);
+    dataflow.give_back(&context, flow);
     write_digests(&context, &changes, sources)?;
     if worker.team.any(context.is_over())? {
         return Ok(Updated::TooLarge);
