@@ -1,8 +1,11 @@
-//! The numbers of shards and families, as types of their own. Nearly every part of a store is found by one of each, and
-//! plain integers would let them be swapped.
+//! The numbers of shards, families, points, regions and classes, as types of their own, which cannot be swapped.
+//!
+//! Use them wherever one such thing is passed, returned or kept. A loop over the rows or columns of an array counts in
+//! plain integers, and so does a range.
 
+use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 
 /// One of a store's shards.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -55,6 +58,89 @@ impl From<u8> for FamilyId {
     }
 }
 
+/// A point's position in its shard. It changes when the shard is written anew.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable, Serialize, Deserialize)]
+#[repr(transparent)]
+pub(crate) struct PointId(u32);
+
+impl PointId {
+    #[inline]
+    pub const fn new(index: usize) -> Self {
+        Self(index as u32)
+    }
+
+    #[inline]
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    /// The range of only this point.
+    #[inline]
+    pub const fn alone(self) -> Range<usize> {
+        self.index()..self.index() + 1
+    }
+}
+
+/// A region, by its family and its number there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable, Serialize, Deserialize)]
+#[repr(C)]
+pub(crate) struct RegionId {
+    family: u32,
+    number: u32,
+}
+
+impl RegionId {
+    #[inline]
+    pub const fn new(family: FamilyId, number: u32) -> Self {
+        Self { family: family.0 as u32, number }
+    }
+
+    #[inline]
+    pub const fn family(self) -> FamilyId {
+        FamilyId(self.family as usize)
+    }
+
+    /// A family's largest regions have its first numbers.
+    #[inline]
+    pub const fn number(self) -> u32 {
+        self.number
+    }
+
+    /// What tables are ordered by in place of a hash. It is the whole key.
+    pub fn position(self) -> u64 {
+        u64::from(self.family) << 32 | u64::from(self.number)
+    }
+
+    pub fn at_position(position: u64) -> Self {
+        Self { family: (position >> 32) as u32, number: position as u32 }
+    }
+}
+
+/// A position in a solution's list of classes. It indexes any list or row that has an entry for each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable, Serialize, Deserialize)]
+#[serde(transparent)]
+#[repr(transparent)]
+pub(crate) struct ClassId(u16);
+
+impl ClassId {
+    pub const FIRST: Self = Self(0);
+
+    #[inline]
+    pub const fn new(index: usize) -> Self {
+        Self(index as u16)
+    }
+
+    #[inline]
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    /// The first `count` classes.
+    pub fn all(count: usize) -> impl Iterator<Item = Self> + Clone {
+        (0..count).map(Self::new)
+    }
+}
+
 /// For lists that have an entry for each family.
 pub(crate) trait PerFamily<T> {
     fn family_ids(&self) -> impl Iterator<Item = FamilyId> + Clone + use<Self, T>;
@@ -88,24 +174,26 @@ impl<T> PerFamily<T> for [T] {
     }
 }
 
-macro_rules! index_by_family {
-    ($($list:ty),*) => {$(
-        impl<T> Index<FamilyId> for $list {
+macro_rules! index_by {
+    ($id:ty: $($list:ty),*) => {$(
+        impl<T> Index<$id> for $list {
             type Output = T;
 
             #[inline]
-            fn index(&self, family: FamilyId) -> &T {
-                &self[family.0]
+            fn index(&self, id: $id) -> &T {
+                &self[id.index()]
             }
         }
 
-        impl<T> IndexMut<FamilyId> for $list {
+        impl<T> IndexMut<$id> for $list {
             #[inline]
-            fn index_mut(&mut self, family: FamilyId) -> &mut T {
-                &mut self[family.0]
+            fn index_mut(&mut self, id: $id) -> &mut T {
+                &mut self[id.index()]
             }
         }
     )*};
 }
 
-index_by_family!([T], Vec<T>);
+index_by!(FamilyId: [T], Vec<T>);
+index_by!(ClassId: [T], Vec<T>);
+index_by!(PointId: [T], Vec<T>);

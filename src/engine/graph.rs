@@ -1,7 +1,7 @@
 //! The part of the graph that one worker owns, and how its points and regions are numbered.
 
 use crate::base::error::Result;
-use crate::base::ids::{FamilyId, PerFamily, ShardId};
+use crate::base::ids::{FamilyId, PerFamily, PointId, RegionId, ShardId};
 use crate::runtime::memory::Array;
 use crate::runtime::worker::Worker;
 use crate::store::adjacency::Adjacency;
@@ -51,6 +51,17 @@ pub(crate) struct Stripe {
     pub(super) first_slot: usize,
 }
 
+impl Stripe {
+    pub fn first(&self) -> RegionId {
+        RegionId::new(self.family, self.first_region)
+    }
+
+    pub fn regions(&self) -> impl Iterator<Item = RegionId> + use<> {
+        let family = self.family;
+        (self.first_region..).take(self.rows.len()).map(move |number| RegionId::new(family, number))
+    }
+}
+
 impl<'a> Graph<'a> {
     pub fn open(worker: Worker<'a>, store: &Store) -> Self {
         let placement = store.placement(worker);
@@ -67,7 +78,7 @@ impl<'a> Graph<'a> {
         let mut first_slots = vec![0];
         for (family, regions) in families.with_ids().map(|(id, family)| (id, family.regions as usize)) {
             for first in (0..regions).step_by(STRIPE) {
-                if placement.owns(placement.region_place(family, first as u32).0) {
+                if placement.owns(placement.shard_of_region(RegionId::new(family, first as u32))) {
                     let row = stripes.last().map_or(0, |last| last.rows.end);
                     let rows = row..row + STRIPE.min(regions - first);
                     let first_slot = first_slots[family] + first;
@@ -88,10 +99,10 @@ impl<'a> Graph<'a> {
         }
     }
 
-    /// Takes families, ids and weights. Of two weights for a region, the later counts.
-    pub fn set_region_weights(&mut self, weights: impl Iterator<Item = (FamilyId, u32, f32)>) {
-        for (family, region, weight) in weights {
-            self.region_weights.insert(self.first_slots[family] + region as usize, weight);
+    /// Of two weights for a region, the later counts.
+    pub fn set_region_weights(&mut self, weights: impl Iterator<Item = (RegionId, f32)>) {
+        for (region, weight) in weights {
+            self.region_weights.insert(self.slot_of(region), weight);
         }
     }
 
@@ -123,8 +134,12 @@ impl<'a> Graph<'a> {
     }
 
     /// A region's row in this worker's arrays, if it owns the region.
-    pub fn own_row(&self, family: FamilyId, region: u32) -> Option<usize> {
-        self.row_of_slot(self.first_slots[family] + region as usize)
+    pub fn own_row(&self, region: RegionId) -> Option<usize> {
+        self.row_of_slot(self.slot_of(region))
+    }
+
+    fn slot_of(&self, region: RegionId) -> usize {
+        self.first_slots[region.family()] + region.number() as usize
     }
 
     pub(super) fn row_of_slot(&self, slot: usize) -> Option<usize> {
@@ -154,8 +169,8 @@ impl<'a> Graph<'a> {
     pub(super) fn stripes_in(&self, slots: Range<usize>) -> impl Iterator<Item = (Range<usize>, usize)> {
         slots.step_by(STRIPE).map(|first| {
             let family = self.family_of_slot(first);
-            let (shard, _) = self.placement.region_place(family, (first - self.first_slots[family]) as u32);
-            (first..self.slots_of(family).end.min(first + STRIPE), self.placement.owner(shard))
+            let region = RegionId::new(family, (first - self.first_slots[family]) as u32);
+            (first..self.slots_of(family).end.min(first + STRIPE), self.placement.owner_of_region(region))
         })
     }
 
@@ -172,7 +187,7 @@ impl<'a> Graph<'a> {
         segment: &mut SegmentWriter,
         mut values: impl FnMut(&Stripe) -> Vec<T>,
     ) -> Result<()> {
-        let shard_of = |stripe: &Stripe| self.placement.region_place(stripe.family, stripe.first_region).0;
+        let shard_of = |stripe: &Stripe| self.placement.shard_of_region(stripe.first());
         let mut stripes: Vec<&Stripe> = self.stripes.iter().collect();
         stripes.sort_by_key(|stripe| (stripe.family, shard_of(stripe)));
         for stripe in stripes {
@@ -191,7 +206,7 @@ impl<'a> Graph<'a> {
         mut visit: impl FnMut(&Stripe, &[T]),
     ) -> Result<()> {
         for stripe in &self.stripes {
-            let (shard, row) = self.placement.region_place(stripe.family, stripe.first_region);
+            let (shard, row) = self.placement.region_place(stripe.first());
             let section = store.section(relation.of(stripe.family), shard);
             let stored = |row: usize| (row * width).min(section.count::<T>());
             visit(stripe, section.read(stored(row)..stored(row + stripe.rows.len()))?);
@@ -215,6 +230,11 @@ impl Shard {
         let points = self.len();
         let step = ((32 << 10) / width.max(1)).max(1);
         (0..points).step_by(step).map(move |first| first..points.min(first + step))
+    }
+
+    /// A point's row in an array over this worker's points.
+    pub fn row_of(&self, point: PointId) -> usize {
+        self.rows.start + point.index()
     }
 
     /// The rows of `points` in an array over this worker's points.

@@ -8,7 +8,7 @@ use super::graph::{Graph, Shard};
 use super::reach::{Frontier, Observer, Reach};
 use super::transfer::Shared;
 use crate::base::error::Result;
-use crate::base::ids::FamilyId;
+use crate::base::ids::{ClassId, FamilyId, PointId};
 use crate::runtime::cluster::Block;
 use crate::runtime::memory::Array;
 use bytemuck::{Pod, Zeroable};
@@ -25,14 +25,14 @@ const SLOTS_PER_STEP: usize = 64 << 10;
 pub(crate) struct NearestLabel {
     /// The depth plus one.
     rank: u32,
-    first_class: u16,
-    last_class: u16,
+    first_class: ClassId,
+    last_class: ClassId,
 }
 
 impl NearestLabel {
     /// Of equally near classes, the first.
-    pub fn class(self) -> Option<usize> {
-        (self.rank > 0).then_some(self.first_class.into())
+    pub fn class(self) -> Option<ClassId> {
+        (self.rank > 0).then_some(self.first_class)
     }
 
     /// Whether labels of different classes are equally near, through equally many of the point's regions.
@@ -51,7 +51,7 @@ impl NearestLabel {
 
     /// The classes with the most votes. A step through a neighbourhood spans two edges, so labels one edge apart in distance
     /// can have the same depth. The nearer one then comes through more regions.
-    pub fn elected(votes: &mut [u16], rank: u32) -> NearestLabel {
+    pub fn elected(votes: &mut [ClassId], rank: u32) -> NearestLabel {
         votes.sort_unstable();
         let mut most = 0;
         let mut leaders = NearestLabel::default();
@@ -70,8 +70,8 @@ impl NearestLabel {
 /// A labelled point of a shard.
 #[derive(Clone, Copy)]
 pub(crate) struct Seed {
-    pub point: usize,
-    pub class: usize,
+    pub point: PointId,
+    pub class: ClassId,
 }
 
 /// A row for each own point, by a search through `families` from the `seeds` of each shard. It costs about twice a
@@ -85,7 +85,7 @@ pub(crate) fn nearest_labels(
     for shard in &graph.shards {
         let rows = points.write(shard.rows.clone());
         for seed in seeds(shard) {
-            let class = seed.class as u16;
+            let class = seed.class;
             rows[seed.point] = NearestLabel { rank: 1, first_class: class, last_class: class };
         }
     }

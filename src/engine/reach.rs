@@ -5,7 +5,7 @@
 
 use super::graph::{Graph, Shard};
 use crate::base::error::Result;
-use crate::base::ids::FamilyId;
+use crate::base::ids::{FamilyId, PointId};
 use crate::runtime::memory::Array;
 use crate::store::UNREACHED;
 use crate::store::adjacency::Rows;
@@ -92,14 +92,14 @@ struct Search<'a> {
 
 impl Reach {
     /// Searches through `families` from the points that `given` lists for each shard. Collective.
-    pub fn search(graph: &Graph, families: &[FamilyId], given: impl Fn(&Shard) -> Vec<usize>) -> Result<Self> {
+    pub fn search(graph: &Graph, families: &[FamilyId], given: impl Fn(&Shard) -> Vec<PointId>) -> Result<Self> {
         Self::search_with(graph, families, given, &mut Unobserved)
     }
 
     pub(super) fn search_with(
         graph: &Graph,
         families: &[FamilyId],
-        given: impl Fn(&Shard) -> Vec<usize>,
+        given: impl Fn(&Shard) -> Vec<PointId>,
         observer: &mut dyn Observer,
     ) -> Result<Self> {
         let words = graph.slots() / 64;
@@ -121,7 +121,7 @@ impl Reach {
         for depth in 0.. {
             for shard in graph.shards.iter().filter(|shard| shard.len() > 0) {
                 let found = match depth {
-                    0 => given(shard),
+                    0 => given(shard).into_iter().map(PointId::index).collect(),
                     _ if waiting[shard.index] == 0 => continue,
                     _ if current.is_listed() => search.members_of(shard, &current)?,
                     _ => search.scan(shard, &current, reach.points.read(shard.rows.clone()))?,

@@ -1,7 +1,7 @@
 //! A store with or without results, and the lookups that every view of it makes.
 
 use crate::base::error::Result;
-use crate::base::ids::{FamilyId, PerFamily, ShardId};
+use crate::base::ids::{FamilyId, PerFamily, PointId, ShardId};
 use crate::config::Config;
 use crate::engine::Shard;
 use crate::formats::pages::Preview;
@@ -121,7 +121,7 @@ impl<'a> Corpus<'a> {
         self.ask(
             places,
             |place| placement.owner(place.shard()),
-            |place| answer(Points::open(&self.store, place.shard()).name(place.row as usize)?.key),
+            |place| answer(Points::open(&self.store, place.shard()).name(PointId::new(place.row as usize))?.key),
         )
     }
 
@@ -157,7 +157,7 @@ impl<'a> Corpus<'a> {
         }
         if let Some(class) = sighting.verdict.class() {
             let coded = solution.decider.coding.spell(&outcome.log_ratios);
-            sighting.label = coded.or_else(|| solution.classes.get(class).cloned());
+            sighting.label = coded.or_else(|| solution.classes.get(class.index()).cloned());
         }
         Ok(sighting)
     }

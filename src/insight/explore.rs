@@ -7,11 +7,11 @@ use super::compare::similarity::{RegionCounts, Similarities, regions_at};
 use super::contrast::Contrast;
 use super::corpus::{Corpus, Place, Sighting};
 use crate::base::error::{Error, Result};
+use crate::base::ids::RegionId;
 use crate::engine::Graph;
 use crate::formats::write::printable;
 use crate::results::{counted, grouped};
 use crate::runtime::worker::Worker;
-use crate::store::patch::RegionId;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::PathBuf;
@@ -99,7 +99,7 @@ fn telling_words(corpus: &Corpus, places: &[Place], everywhere: &RegionCounts, s
     }
     let view = corpus.view();
     let regions: Vec<RegionId> = best.own().into_iter().map(|best| best.item).collect();
-    let names = corpus.ask(&regions, |id| id.owner(view.placement), |&id| view.region_name(id))?;
+    let names = corpus.ask(&regions, |&id| view.placement.owner_of_region(id), |&id| view.region_name(id))?;
     let mut words = Vec::new();
     for (id, name) in regions.iter().zip(names) {
         let is_dull = corpus.is_lone_letter(id.family(), &name) || corpus.is_number(id.family(), &name);

@@ -6,12 +6,12 @@ use super::best::Best;
 use super::corpus::{Corpus, Sighting};
 use super::sheet::{Sheet, TO_LABEL, cells_to_label};
 use crate::base::error::{Error, Result};
-use crate::base::ids::{FamilyId, PerFamily, ShardId};
+use crate::base::ids::{FamilyId, PerFamily, PointId, RegionId, ShardId};
 use crate::formats::write::check_writable;
 use crate::runtime::worker::Worker;
 use crate::store::adjacency::Adjacency;
 use crate::store::codec::hash;
-use crate::store::patch::{RegionId, StoredPoint};
+use crate::store::patch::StoredPoint;
 use crate::store::points::Points;
 use crate::store::{Family, FamilySource, Relation};
 use serde::{Deserialize, Serialize};
@@ -101,7 +101,7 @@ fn terms_of(corpus: &Corpus, query: &str) -> Result<Vec<Term>> {
         for shard in view.placement.own_shards() {
             for (id, members) in term.regions.iter().zip(&mut members) {
                 let adjacency = Adjacency::open(&corpus.store, id.family(), shard);
-                adjacency.members_of(std::iter::once(id.region), |_, points| *members += points.len() as u64)?;
+                adjacency.members_of(std::iter::once(id.number()), |_, points| *members += points.len() as u64)?;
             }
         }
         corpus.worker.team.sum_counts(&mut members)?;
@@ -129,7 +129,7 @@ fn score_shard(
             let field = Field::of(corpus, id.family());
             let starts = store.section(Relation::ROW_STARTS.of(id.family()), shard);
             let starts: &[u32] = starts.all()?;
-            Adjacency::open(store, id.family(), shard).members_of(std::iter::once(id.region), |_, members| {
+            Adjacency::open(store, id.family(), shard).members_of(std::iter::once(id.number()), |_, members| {
                 for row in members.iter().map(|&row| row as usize) {
                     presence[row] += field.presence((starts[row + 1] - starts[row]) as usize);
                 }
@@ -155,7 +155,7 @@ fn score_shard(
     let mut rows = Best::new(count);
     for (row, &score) in scores.iter().enumerate() {
         if score > 0.0 && best.wants(score.into()) {
-            rows.offer(score.into(), row);
+            rows.offer(score.into(), PointId::new(row));
         }
     }
     for row in rows.own() {
@@ -167,7 +167,7 @@ fn score_shard(
 
 fn score_point(corpus: &Corpus, terms: &[Term], point: &StoredPoint) -> f32 {
     let presence = |id: &RegionId| {
-        let length = point.links.iter().filter(|link| link.region.family == id.family).count();
+        let length = point.links.iter().filter(|link| link.region.family() == id.family()).count();
         Field::of(corpus, id.family()).presence(length)
     };
     let worth = |term: &Term| term.worth(term.regions.iter().filter(|&&id| point.is_in(id)).map(presence).sum());

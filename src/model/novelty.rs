@@ -1,6 +1,7 @@
 //! How unlike the labelled points a point's words are.
 
 use super::ranks::Ranks;
+use crate::base::ids::ClassId;
 use serde::{Deserialize, Serialize};
 
 /// A word's likeness to a class is the log of how much likelier it is on the class's labelled points than on all
@@ -11,7 +12,7 @@ pub(crate) struct Novelty {
     /// Where a word's likenesses start among its stored values.
     pub first_value: usize,
     pub ranks: Ranks,
-    pub background: Option<usize>,
+    pub background: Option<ClassId>,
 }
 
 impl Novelty {
@@ -19,7 +20,10 @@ impl Novelty {
     pub const WORDLESS: f64 = 0.5;
 
     /// A lane's best likeness, from one for each class. Being like the background makes no point familiar.
-    pub fn best(likenesses: impl Iterator<Item = f64>, background: Option<usize>) -> f64 {
-        likenesses.enumerate().filter(|(class, _)| Some(*class) != background).fold(f64::MIN, |best, it| best.max(it.1))
+    pub fn best(likenesses: impl Iterator<Item = f64>, background: Option<ClassId>) -> f64 {
+        likenesses
+            .enumerate()
+            .filter(|(class, _)| Some(ClassId::new(*class)) != background)
+            .fold(f64::MIN, |best, it| best.max(it.1))
     }
 }

@@ -233,6 +233,6 @@ pub(crate) fn probabilities(log_ratios: &[f32]) -> impl Iterator<Item = f64> + '
 }
 
 /// The first class with the largest value.
-pub(crate) fn best_class<T: PartialOrd>(values: &[T]) -> usize {
+pub(crate) fn first_largest<T: PartialOrd>(values: &[T]) -> usize {
     (1..values.len()).fold(0, |best, class| if values[class] > values[best] { class } else { best })
 }

@@ -4,7 +4,7 @@ use super::geometry::Geometry;
 use super::novelty::Novelty;
 use super::point::RowShape;
 use super::split_class::SplitClass;
-use crate::base::ids::FamilyId;
+use crate::base::ids::{FamilyId, RegionId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,16 +71,19 @@ impl<'a> RegionState<'a> {
 /// One of a point's memberships, with what the solution stores for its region.
 #[derive(Clone, Copy)]
 pub(crate) struct Membership<'a> {
-    pub family: FamilyId,
-    /// The region's id in its family, or [`Self::UNSTORED`].
-    pub region: u32,
+    /// Its number may be [`Self::UNSTORED`].
+    pub region: RegionId,
     pub weight: f32,
     pub state: RegionState<'a>,
 }
 
 impl Membership<'_> {
-    /// The id of a region that a new point brings with it.
+    /// The number of a region that a new point brings with it.
     pub const UNSTORED: u32 = u32::MAX;
+
+    pub fn family(&self) -> FamilyId {
+        self.region.family()
+    }
 }
 
 impl ScoreFormula {
@@ -110,15 +113,16 @@ impl ScoreFormula {
     /// A point's novelty, from 0 to 1. A sweep computes the same for whole batches.
     pub fn novelty_of(&self, novelty: &Novelty, memberships: &[Membership]) -> f64 {
         let mut likenesses = vec![0.0; self.log_prior.len()];
-        let words = || memberships.iter().filter(|it| matches!(self.families[it.family], FamilyRule::Words { .. }));
+        let words = || memberships.iter().filter(|it| matches!(self.families[it.family()], FamilyRule::Words { .. }));
         let mut norms = vec![0.0; self.families.len()];
-        for &Membership { family, state: word, .. } in words() {
-            norms[family] += word.weight();
+        for word in words() {
+            norms[word.family()] += word.state.weight();
         }
         if norms.iter().all(|&norm| norm == 0.0) {
             return Novelty::WORDLESS;
         }
-        for &Membership { family, state: word, .. } in words().filter(|it| it.state.weight() > 0.0) {
+        for &Membership { region, state: word, .. } in words().filter(|it| it.state.weight() > 0.0) {
+            let family = region.family();
             let factor = self.scale_of(family) * word.weight() / norms[family];
             let values = word.values();
             let pairs = likenesses.iter_mut().zip(&values[novelty.first_value..]);
@@ -159,14 +163,14 @@ impl ScoreFormula {
         memberships: &[Membership],
         visit: &mut dyn FnMut(usize, &[f64]),
     ) -> (Vec<f64>, f64) {
-        let weight_of = |&Membership { family, weight, state, .. }: &Membership| match self.families[family] {
+        let weight_of = |&Membership { region, weight, state }: &Membership| match self.families[region.family()] {
             FamilyRule::Unused => 0.0,
             FamilyRule::Free => f64::from(weight) * state.weight(),
             FamilyRule::Words { .. } => state.weight(),
         };
         let mut norms = vec![0.0; self.families.len()];
         for membership in memberships.iter() {
-            norms[membership.family] += weight_of(membership);
+            norms[membership.family()] += weight_of(membership);
         }
         let free = norms.iter().zip(&self.families).filter(|(_, rule)| **rule == FamilyRule::Free);
         let free_weight: f64 = free.map(|(norm, _)| norm).sum();
@@ -184,8 +188,8 @@ impl ScoreFormula {
             for (part, &value) in part.iter_mut().zip(values) {
                 *part = value.into();
             }
-            let factor = match self.families[membership.family] {
-                FamilyRule::Words { scale, .. } => word_share * scale / norms[membership.family],
+            let factor = match self.families[membership.family()] {
+                FamilyRule::Words { scale, .. } => word_share * scale / norms[membership.family()],
                 _ => {
                     self.geometry.send(&mut part, shape);
                     free_share / free_weight

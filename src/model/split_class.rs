@@ -4,11 +4,12 @@
 //! own column in a row of scores, and the others follow the last class.
 
 use super::Real;
+use crate::base::ids::ClassId;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SplitClass {
-    pub class: usize,
+    pub class: ClassId,
     pub classes: usize,
     pub components: usize,
     /// If it is the class of all that is of no other.
@@ -37,12 +38,12 @@ impl SplitClass {
     }
 
     pub fn own_columns(&self) -> impl Iterator<Item = usize> + use<> {
-        std::iter::once(self.class).chain(self.classes..self.columns())
+        std::iter::once(self.class.index()).chain(self.classes..self.columns())
     }
 
     /// The component that the point with this hash starts in.
     pub fn column_for(&self, hash: u64) -> usize {
-        self.own_columns().nth(usize::from((hash >> 32) as u16) % self.components).unwrap_or(self.class)
+        self.own_columns().nth(usize::from((hash >> 32) as u16) % self.components).unwrap_or(self.class.index())
     }
 
     /// The log share of every column, from the classes' shares of the labels.
@@ -58,7 +59,8 @@ impl SplitClass {
     }
 
     pub fn best_column<T: Real>(&self, scores: &[T]) -> usize {
-        self.own_columns().fold(self.class, |best, column| if scores[column] > scores[best] { column } else { best })
+        self.own_columns()
+            .fold(self.class.index(), |best, column| if scores[column] > scores[best] { column } else { best })
     }
 
     fn total_score<T: Real>(&self, scores: &[T]) -> f64 {
@@ -68,7 +70,7 @@ impl SplitClass {
 
     /// The classes' scores, from those of all columns.
     pub fn merged<'s, T: Real>(&self, scores: &'s [T]) -> impl Iterator<Item = T> + use<'s, T> {
-        let class = self.class;
+        let class = self.class.index();
         let total = T::of(self.total_score(scores));
         scores[..self.classes].iter().enumerate().map(move |(own, &score)| if own == class { total } else { score })
     }
@@ -91,7 +93,7 @@ mod tests {
 
     #[test]
     fn components_add_up_to_their_class() {
-        let mut split = SplitClass { class: 1, classes: 3, components: 3, background: None };
+        let mut split = SplitClass { class: ClassId::new(1), classes: 3, components: 3, background: None };
         let is = |got: Vec<f64>, wanted: &[f64]| {
             assert!(got.len() == wanted.len() && got.iter().zip(wanted).all(|(a, b)| (a - b).abs() < 1e-12), "{got:?}")
         };

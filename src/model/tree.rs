@@ -150,7 +150,7 @@ impl Tree {
             let Part { values, parent, .. } = &self.parts[*part];
             let start = columns.start + parent.map_or(0, |parent| found.values[parent]) * values.len();
             let line = &best[start..][..values.len()];
-            let value = super::point::best_class(line);
+            let value = super::point::first_largest(line);
             let rivals = (0..line.len()).filter(|&other| other != value);
             found.margin = rivals.map(|other| line[value] - line[other]).fold(found.margin, f64::min);
             found.probability *= factors[start + value].exp() / values.len() as f64;

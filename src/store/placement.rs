@@ -1,6 +1,6 @@
 //! Which shard holds a key or a region, and which worker owns a shard.
 
-use crate::base::ids::{FamilyId, ShardId};
+use crate::base::ids::{FamilyId, RegionId, ShardId};
 use crate::runtime::cluster::Team;
 
 pub(crate) const MOST_SHARDS: usize = 1 << 14;
@@ -37,12 +37,19 @@ impl Placement {
     }
 
     /// The shard that holds a region's state, and the region's row there.
-    pub fn region_place(&self, family: FamilyId, region: u32) -> (ShardId, usize) {
-        let stripe = region as usize / STRIPE;
-        (
-            ShardId::new((stripe + family.index()) % self.shards),
-            stripe / self.shards * STRIPE + region as usize % STRIPE,
-        )
+    pub fn region_place(&self, region: RegionId) -> (ShardId, usize) {
+        let number = region.number() as usize;
+        let stripe = number / STRIPE;
+        let shard = ShardId::new((stripe + region.family().index()) % self.shards);
+        (shard, stripe / self.shards * STRIPE + number % STRIPE)
+    }
+
+    pub fn shard_of_region(&self, region: RegionId) -> ShardId {
+        self.region_place(region).0
+    }
+
+    pub fn owner_of_region(&self, region: RegionId) -> usize {
+        self.owner(self.shard_of_region(region))
     }
 
     /// The first id of each stripe of a family's `regions` that `shard` holds.

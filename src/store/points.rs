@@ -3,7 +3,7 @@
 use super::codec::{Put, Take, text};
 use super::{Relation, Section, SegmentWriter, Store};
 use crate::base::error::Result;
-use crate::base::ids::ShardId;
+use crate::base::ids::{PointId, ShardId};
 
 #[derive(Default)]
 pub(crate) struct PointsWriter {
@@ -81,12 +81,12 @@ impl Points {
         self.hashes.read(points)
     }
 
-    pub fn hash(&self, point: usize) -> Result<u64> {
-        self.hashes.get(point)
+    pub fn hash(&self, point: PointId) -> Result<u64> {
+        self.hashes.get(point.index())
     }
 
-    pub fn name(&self, point: usize) -> Result<Name<'_>> {
-        let bounds: &[u32] = self.starts.read(point..point + 2)?;
+    pub fn name(&self, point: PointId) -> Result<Name<'_>> {
+        let bounds: &[u32] = self.starts.read(point.index()..point.index() + 2)?;
         Ok(Name::decode(self.names.read(bounds[0] as usize..bounds[1] as usize)?))
     }
 
@@ -96,18 +96,19 @@ impl Points {
         Ok(starts.windows(2).map(|bounds| Name::decode(&names[bounds[0] as usize..bounds[1] as usize])))
     }
 
-    pub fn find(&self, hash: u64, key: &[u8]) -> Result<Option<usize>> {
+    pub fn find(&self, hash: u64, key: &[u8]) -> Result<Option<PointId>> {
         let mut low = 0;
         let mut high = self.len();
         while low < high {
             let middle = (low + high) / 2;
-            if self.hash(middle)? < hash { low = middle + 1 } else { high = middle }
+            if self.hash(PointId::new(middle))? < hash { low = middle + 1 } else { high = middle }
         }
-        while low < self.len() && self.hash(low)? == hash {
-            if self.name(low)?.key == key {
-                return Ok(Some(low));
+        for point in (low..self.len()).map(PointId::new) {
+            if self.hash(point)? != hash {
+                break;
+            } else if self.name(point)?.key == key {
+                return Ok(Some(point));
             }
-            low += 1;
         }
         Ok(None)
     }

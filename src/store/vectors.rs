@@ -2,7 +2,7 @@
 
 use super::{Relation, Section, SegmentWriter, Store};
 use crate::base::error::Result;
-use crate::base::ids::{FamilyId, ShardId};
+use crate::base::ids::{FamilyId, PointId, ShardId};
 use std::ops::Range;
 
 /// How many bytes of coordinates [`Vectors::chunks`] maps at a time.
@@ -52,8 +52,8 @@ impl Vectors {
     }
 
     /// The vector of the point at this place in the shard, if it has one.
-    pub fn get(&self, point: usize) -> Result<Option<&[f32]>> {
-        let row = self.points.all::<u32>()?.binary_search(&(point as u32)).ok();
+    pub fn get(&self, point: PointId) -> Result<Option<&[f32]>> {
+        let row = self.points.all::<u32>()?.binary_search(&(point.index() as u32)).ok();
         row.map(|row| Ok(self.read(row..row + 1)?.values)).transpose()
     }
 

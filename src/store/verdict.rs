@@ -1,5 +1,6 @@
 //! What is decided for one point, as the store keeps it.
 
+use crate::base::ids::ClassId;
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
@@ -33,7 +34,7 @@ impl Status {
 #[repr(C)]
 pub(crate) struct Verdict {
     pub confidence: f32,
-    class: u16,
+    class: ClassId,
     /// The status in the lowest two bits, and above them the novelty in steps of 1 ÷ 16,383.
     marks: u16,
 }
@@ -42,8 +43,8 @@ const STATUS_BITS: u16 = 2;
 const NOVELTY_STEPS: f64 = (u16::MAX >> STATUS_BITS) as f64;
 
 impl Verdict {
-    pub fn new(status: Status, class: usize, confidence: f64) -> Self {
-        Self { confidence: confidence as f32, class: class as u16, marks: status as u16 }
+    pub fn new(status: Status, class: ClassId, confidence: f64) -> Self {
+        Self { confidence: confidence as f32, class, marks: status as u16 }
     }
 
     pub fn with_novelty(self, novelty: f64) -> Self {
@@ -57,7 +58,7 @@ impl Verdict {
     }
 
     pub fn without_confidence(status: Status) -> Self {
-        Self::new(status, 0, -1.0)
+        Self::new(status, ClassId::FIRST, -1.0)
     }
 
     /// An unreached point has none, and nor has a number.
@@ -74,7 +75,7 @@ impl Verdict {
         }
     }
 
-    pub fn class(self) -> Option<usize> {
-        (self.status() != Status::Unreached).then_some(self.class.into())
+    pub fn class(self) -> Option<ClassId> {
+        (self.status() != Status::Unreached).then_some(self.class)
     }
 }

@@ -6,8 +6,9 @@
 
 use super::working_set::{WorkingSet, distinct};
 use crate::base::error::Result;
+use crate::base::ids::RegionId;
 use crate::store::UNREACHED;
-use crate::store::patch::{Link, RegionId};
+use crate::store::patch::Link;
 use hashbrown::{HashMap, HashSet};
 
 /// Repairs the depths around the `changed` points. `is_used` tells the families that carry labels. Collective.
@@ -48,7 +49,7 @@ fn cut_off(working: &mut WorkingSet, changed: &[usize], is_used: &dyn Fn(RegionI
         all_doubted.append(&mut doubted);
 
         let mut shaky = Vec::new();
-        for (id, lost) in worker.route(losses.drain(..).map(|loss| (loss.0.owner(placement), loss)))? {
+        for (id, lost) in worker.route(losses.drain(..).map(|loss| (placement.owner_of_region(loss.0), loss)))? {
             let depth = working.region(id)?.now.depth;
             shaky.extend((depth != UNREACHED && lost <= depth).then_some((id, depth)));
         }
@@ -90,7 +91,7 @@ fn join(working: &mut WorkingSet, mut loose: Vec<usize>, is_used: &dyn Fn(Region
             }
             let unreached =
                 used(held.links(), is_used).filter(|id| held.outcome.depth != UNREACHED && depths[id] == UNREACHED);
-            offers.extend(unreached.map(|id| (id.owner(placement), (id, held.outcome.depth))));
+            offers.extend(unreached.map(|id| (placement.owner_of_region(id), (id, held.outcome.depth))));
         }
         let mut reached = Vec::new();
         let mut any_reached = false;

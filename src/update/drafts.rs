@@ -1,13 +1,13 @@
 //! What an update's records make of a point, and the ids of the regions that they name.
 
 use crate::base::error::Result;
-use crate::base::ids::FamilyId;
+use crate::base::ids::{FamilyId, RegionId};
 use crate::ingest::local_regions::LocalRegions;
 use crate::ingest::records::{Entries, Record, RecordKind, StoredRows};
 use crate::ingest::rows::RowRegions;
 use crate::runtime::worker::Worker;
 use crate::store::codec::text;
-use crate::store::patch::{Link, RegionId, View};
+use crate::store::patch::{Link, View};
 use crate::store::{Family, FamilySource};
 use hashbrown::HashSet;
 

@@ -5,13 +5,13 @@
 
 use super::working_set::{WorkingSet, distinct};
 use crate::base::error::Result;
+use crate::base::ids::{ClassId, RegionId};
 use crate::learn::decide::{Decider, has_faded, verdict_by_votes};
 use crate::store::UNREACHED;
-use crate::store::patch::RegionId;
 use hashbrown::HashMap;
 
 /// The first and the last of the classes of each region's nearest members.
-pub(super) type NearestClasses = HashMap<RegionId, [u16; 2]>;
+pub(super) type NearestClasses = HashMap<RegionId, [ClassId; 2]>;
 
 /// Whether a label was given where the signal had faded. It is then the nearest for points that no repair reaches.
 /// Collective.
@@ -70,7 +70,7 @@ pub(super) fn nearest_classes(working: &mut WorkingSet, regions: Vec<(RegionId, 
         let Some(point) = working.hold_member(id, &key)? else { continue };
         let outcome = &working.points[point].outcome;
         if outcome.depth <= depths[&id] {
-            found.extend(outcome.verdict.class().map(|class| (id, class as u16)));
+            found.extend(outcome.verdict.class().map(|class| (id, class)));
         }
     }
     let mut classes = NearestClasses::new();

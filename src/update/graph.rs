@@ -2,7 +2,7 @@
 
 use super::drafts::{Draft, Names, RegionName, shown_id};
 use crate::base::error::{Error, Result};
-use crate::base::ids::{FamilyId, ShardId};
+use crate::base::ids::{FamilyId, RegionId, ShardId};
 use crate::config::Config;
 use crate::ingest::build::{ABSENT_REMOVAL, Intake};
 use crate::ingest::crawl::{self, Updated};
@@ -11,7 +11,7 @@ use crate::ingest::rows::RowRegions;
 use crate::ingest::vectors::Additions;
 use crate::runtime::worker::Worker;
 use crate::store::codec::hash;
-use crate::store::patch::{Link, PatchBatch, RegionId, StoredPoint, View, Widths};
+use crate::store::patch::{Link, PatchBatch, StoredPoint, View, Widths};
 use crate::store::shuffle::{Delivery, Records};
 use crate::store::{Relation, Role, Store, StoreMetadata};
 use hashbrown::{HashMap, HashSet};
@@ -228,7 +228,7 @@ fn name_regions(
         own_ids.insert(name, RegionId::new(family, *next));
         *next += 1;
     }
-    let by_id = own_ids.iter().map(|(name, &id)| (id.owner(view.placement), (id, name[1..].to_vec())));
+    let by_id = own_ids.iter().map(|(name, &id)| (view.placement.owner_of_region(id), (id, name[1..].to_vec())));
     for (id, name) in worker.route(by_id)? {
         batch.set_of_region(Relation::REGION_NAMES, id, &[], name);
     }
@@ -267,7 +267,7 @@ pub(super) fn list_joiners(worker: Worker, store: &mut Store, moved: &[Moved]) -
     for Moved { key, before, after } in moved {
         let joined = Link::missing(links_of(after), links_of(before)).map(|link| link.region);
         let joined = joined.filter(|&id| !before.as_ref().is_some_and(|point| point.is_in(id)));
-        joiners.extend(joined.map(|id| (id.owner(placement), (id, key.clone()))));
+        joiners.extend(joined.map(|id| (placement.owner_of_region(id), (id, key.clone()))));
     }
     let mut batch = PatchBatch::new(placement);
     for (id, key) in worker.route(joiners)? {

@@ -8,6 +8,7 @@ use super::relay::fill_silent_regions;
 use super::values::{Threshold, Values, deviations};
 use super::working_set::{WorkingSet, distinct};
 use crate::base::error::Result;
+use crate::base::ids::RegionId;
 use crate::config::{Config, RuleChoice};
 use crate::learn::labels::{
     LabelLookup, absent_warning, compare_labels, find_classes, mangled_new_ids, region_labels, region_weights,
@@ -18,7 +19,7 @@ use crate::model::score_formula::FamilyRule;
 use crate::model::sets::Sets;
 use crate::results::{Census, Solution};
 use crate::runtime::worker::Worker;
-use crate::store::patch::{Outcome, PatchBatch, RegionId, View};
+use crate::store::patch::{Outcome, PatchBatch, View};
 use crate::store::{Relation, Status, Store, UNREACHED};
 
 /// `store` has the new graph and labels. If this returns none, it must be folded and solved in full. Collective.

@@ -7,7 +7,7 @@ use super::faded::nearest_classes;
 use super::values::{deviations, given, inferred, memberships};
 use super::working_set::{WorkingSet, distinct};
 use crate::base::error::{Error, Result};
-use crate::base::ids::{FamilyId, PerFamily, ShardId};
+use crate::base::ids::{FamilyId, PerFamily, RegionId, ShardId};
 use crate::config::{Config, EdgeRegions};
 use crate::formats::Tally;
 use crate::ingest::build::{Intake, total_tally};
@@ -23,7 +23,7 @@ use crate::results::{ResultTable, Solution};
 use crate::runtime::memory::ShardSpool;
 use crate::runtime::worker::Worker;
 use crate::store::codec::{Put, Take, hash, text};
-use crate::store::patch::{Link, Outcome, Region, RegionId, View};
+use crate::store::patch::{Link, Outcome, Region, View};
 use crate::store::{FamilySource, Role, Status, Store, UNREACHED};
 use hashbrown::HashMap;
 use std::collections::BTreeMap;
@@ -206,7 +206,7 @@ impl Predictor<'_> {
         };
         let links: Vec<Vec<Link>> = self.batch.values_mut().map(links_of).collect();
         let wanted = distinct(links.iter().flatten().map(|link| link.region).collect());
-        let regions = worker.ask(&wanted, |id| id.owner(view.placement), |&id| view.region(id))?;
+        let regions = worker.ask(&wanted, |&id| view.placement.owner_of_region(id), |&id| view.region(id))?;
         let regions: HashMap<RegionId, Region> = wanted.into_iter().zip(regions).collect();
         let own_regions = self.batch.values().flat_map(|asked| &asked.own_regions);
         let wanted = distinct(own_regions.flat_map(|region| &region.others).map(|other| other.0.clone()).collect());
@@ -251,7 +251,7 @@ impl Predictor<'_> {
             let is_inferred = outcome.verdict.status() != Status::Given;
             if is_inferred && has_faded(decider, least.saturating_add(1), &outcome.log_ratios) {
                 let nearest = members.iter().filter(|member| member.depth == least);
-                let votes = nearest.filter_map(|member| member.verdict.class()).flat_map(|class| [class as u16; 2]);
+                let votes = nearest.filter_map(|member| member.verdict.class()).flat_map(|class| [class; 2]);
                 let stored = Vec::from_iter(stored.filter(|&(_, depth)| depth == least));
                 wanted.extend(&stored);
                 faded.push((outcome, Vec::from_iter(votes), stored));
@@ -348,8 +348,7 @@ impl Predictor<'_> {
             let states = Vec::from_iter(own.iter().map(state));
             let mut memberships = memberships(links, regions);
             memberships.extend(own.iter().zip(&states).map(|((region, ..), state)| Membership {
-                family: region.family,
-                region: Membership::UNSTORED,
+                region: RegionId::new(region.family, Membership::UNSTORED),
                 weight: region.weight,
                 state: RegionState(state),
             }));

@@ -5,10 +5,11 @@
 
 use super::working_set::WorkingSet;
 use crate::base::error::Result;
+use crate::base::ids::RegionId;
 use crate::config::Config;
 use crate::model::score_formula::{FamilyRule, RegionState};
 use crate::store::UNREACHED;
-use crate::store::patch::{Link, Region, RegionId};
+use crate::store::patch::{Link, Region};
 use hashbrown::HashMap;
 
 /// A chain of new points that is longer than this is left to a full solve.
@@ -38,7 +39,7 @@ pub(super) fn fill_silent_regions(
             let links = || held.links().iter().filter(is_link);
             let Some(heard) = mean_of(links(), &regions) else { return links().any(|link| is_silent(&link)) };
             for link in links().filter(is_silent) {
-                offers.push((link.region.owner(placement), (link.region, held.key.clone(), heard.clone())));
+                offers.push((placement.owner_of_region(link.region), (link.region, held.key.clone(), heard.clone())));
             }
             false
         });

@@ -5,6 +5,7 @@
 
 use super::working_set::{HeldPoint, WorkingSet, distinct};
 use crate::base::error::Result;
+use crate::base::ids::RegionId;
 use crate::config::Config;
 use crate::ingest::crawl::lead_of;
 use crate::learn::decide::{Decider, log_ratios};
@@ -14,7 +15,7 @@ use crate::model::point::to_log_ratios;
 use crate::model::score_formula::{FamilyRule, Membership, RegionState, ScoreFormula};
 use crate::model::soft_label;
 use crate::store::UNREACHED;
-use crate::store::patch::{Link, Outcome, Region, RegionId};
+use crate::store::patch::{Link, Outcome, Region};
 use hashbrown::HashMap;
 
 /// What is left of a region's total when all its members have gone is rounding.
@@ -104,7 +105,7 @@ impl Values<'_> {
         let regions = working.regions_of(changed, |region| (region.depth, region.state().weight()))?;
         let is_unlearnt = |link: &&Link| {
             let (depth, weight) = regions[&link.region];
-            let is_read = self.scorer.reads(link.region.family(), link.region.region);
+            let is_read = self.scorer.reads(link.region);
             depth == 0 && (!is_read || (self.formula.is_some() && weight == 0.0))
         };
         let lacks_words = |&point: &usize| {
@@ -219,7 +220,8 @@ impl Values<'_> {
             held.counted = now;
         }
         let placement = working.view.placement;
-        let mut received = working.worker.route(differences.into_iter().map(|sent| (sent.0.owner(placement), sent)))?;
+        let mut received =
+            working.worker.route(differences.into_iter().map(|sent| (placement.owner_of_region(sent.0), sent)))?;
         received.sort_by_key(|(id, _)| *id);
         let mut moved = Vec::new();
         for parts in received.chunk_by(|a, b| a.0 == b.0) {

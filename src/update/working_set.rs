@@ -1,9 +1,10 @@
 //! The points and regions that a local repair has touched, held in memory by their owners until it ends.
 
 use crate::base::error::Result;
+use crate::base::ids::RegionId;
 use crate::learn::labels::{LabelLookup, PointLabel};
 use crate::runtime::worker::Worker;
-use crate::store::patch::{Link, Outcome, Region, RegionId, StoredPoint, View};
+use crate::store::patch::{Link, Outcome, Region, StoredPoint, View};
 use hashbrown::hash_map::Entry;
 use hashbrown::{HashMap, HashSet};
 use serde::Serialize;
@@ -118,7 +119,7 @@ impl<'a> WorkingSet<'a> {
         let ids = distinct(Vec::from_iter(links.map(|link| link.region).collect::<HashSet<_>>()));
         let worker = self.worker;
         let placement = self.view.placement;
-        let parts = worker.ask(&ids, |id| id.owner(placement), |&id| Ok(part(&self.region(id)?.now)))?;
+        let parts = worker.ask(&ids, |&id| placement.owner_of_region(id), |&id| Ok(part(&self.region(id)?.now)))?;
         Ok(ids.into_iter().zip(parts).collect())
     }
 

@@ -5,7 +5,7 @@
 //! no id depends on the number of shards or workers.
 
 use crate::base::error::{Error, Result};
-use crate::base::ids::{FamilyId, ShardId};
+use crate::base::ids::{FamilyId, RegionId, ShardId};
 use crate::runtime::memory::Spool;
 use crate::runtime::worker::Worker;
 use crate::store::codec::{Put, Take, hash};
@@ -229,7 +229,7 @@ impl<'a> NamesById<'a> {
     }
 
     pub fn push(&mut self, family: FamilyId, region: u32, name: &[u8]) -> Result<()> {
-        let shard = self.placement.region_place(family, region).0;
+        let shard = self.placement.shard_of_region(RegionId::new(family, region));
         let position = (family.index() as u64) << 32 | u64::from(region);
         self.shuffle.push(self.placement.first_hash(shard), &[&position.to_le_bytes(), name].concat())
     }

@@ -1,6 +1,6 @@
 use super::Choice;
 use crate::base::error::Result;
-use crate::base::ids::{FamilyId, PerFamily};
+use crate::base::ids::{FamilyId, PerFamily, PointId};
 use crate::config::{Config, ConfigChoice};
 use crate::ingest::build::{Inputs, Intake, NamedPath, build};
 use crate::runtime::worker::{Worker, on_workers};
@@ -66,11 +66,11 @@ fn stored_vectors(worker: Worker, store: &Store) -> Result<BTreeMap<String, Vec<
         let vectors = Vectors::open(store, family_of(store), shard);
         for chunk in vectors.chunks() {
             for (point, vector) in chunk?.iter() {
-                assert_eq!(vectors.get(point)?, Some(vector));
+                assert_eq!(vectors.get(PointId::new(point))?, Some(vector));
             }
         }
         for (point, name) in points.names()?.enumerate() {
-            all.push((name.id().to_owned(), vectors.get(point)?.unwrap_or_default().to_vec()));
+            all.push((name.id().to_owned(), vectors.get(PointId::new(point))?.unwrap_or_default().to_vec()));
         }
     }
     Ok(worker.concatenate(all)?.into_iter().collect())

@@ -3,13 +3,13 @@
 use super::pool::Pool;
 use super::walks;
 use crate::base::error::Result;
-use crate::base::ids::FamilyId;
+use crate::base::ids::{FamilyId, RegionId};
 use crate::config::Metric;
 use crate::engine::Graph;
 use crate::insight::corpus::{Corpus, Place};
 use crate::runtime::memory::{Array, Spool, Spooled};
 use crate::store::FamilySource;
-use crate::store::patch::{Link, RegionId};
+use crate::store::patch::Link;
 use hashbrown::HashMap;
 use std::ops::Range;
 
@@ -130,7 +130,7 @@ impl RegionCounts {
     }
 
     fn counter(&self, id: RegionId) -> usize {
-        (self.firsts[id.family()] + id.region as usize) % self.counts.len()
+        (self.firsts[id.family()] + id.number() as usize) % self.counts.len()
     }
 }
 

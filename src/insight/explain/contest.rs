@@ -1,10 +1,11 @@
 //! What a label is weighed against. Every amount in an explanation is a weighted sum of scores, with these weights.
 
 use crate::base::error::{Error, Result};
+use crate::base::ids::ClassId;
 use crate::formats::write::printable;
 use crate::insight::solved::Solved;
 use crate::model::coding::Coding;
-use crate::model::point::best_class;
+use crate::model::point::first_largest;
 use crate::model::sets::Sets;
 use crate::model::tree::Tree;
 use crate::store::Status;
@@ -27,15 +28,15 @@ pub(super) struct Contest {
 
 impl Contest {
     /// `scores` are those that the point's regions give it.
-    pub fn new(solved: &Solved, outcome: &Outcome, scores: &[f64], against: Option<usize>) -> Self {
+    pub fn new(solved: &Solved, outcome: &Outcome, scores: &[f64], against: Option<ClassId>) -> Self {
         let solution = &solved.solution;
         let is_given = outcome.verdict.status() == Status::Given;
         let Some(label) = outcome.verdict.class() else { return Self::default() };
         match &solution.decider.coding {
             Coding::Classes => {
                 // A given point's distribution is its label, so its regions name the rival.
-                let score = |class: usize| scores.get(class).copied().unwrap_or(0.0);
-                let others = (0..solution.classes.len()).rev().filter(|&class| class != label);
+                let score = |class: ClassId| scores.get(class.index()).copied().unwrap_or(0.0);
+                let others = (0..solution.classes.len()).rev().map(ClassId::new).filter(|&class| class != label);
                 let pick = solution.decider.rule.pick(&outcome.log_ratios);
                 let runner_up = match is_given {
                     true => others.max_by(|&a, &b| score(a).total_cmp(&score(b))),
@@ -46,7 +47,7 @@ impl Contest {
                     rule: if is_given { 0.0 } else { solution.decider.rule.lead(label, rival) },
                     subject: None,
                     middle: None,
-                    terms: vec![(label, 1.0), (rival, -1.0)],
+                    terms: vec![(label.index(), 1.0), (rival.index(), -1.0)],
                 })
             }
             // Regions add deviations, which run from -1 to 1 in each of the two columns.
@@ -62,7 +63,7 @@ impl Contest {
                 } else {
                     Sets::chances(&outcome.log_ratios).collect()
                 };
-                let class = against.map_or_else(|| best_class(&by_class), |column| column - 1);
+                let class = against.map_or_else(|| first_largest(&by_class), |named| named.index() - 1);
                 Self {
                     subject: Some(sets.classes[class].clone()),
                     rival: Some(format!("not {}", sets.classes[class])),
@@ -86,7 +87,7 @@ impl Contest {
                 chances.push(chance);
             }
         }
-        let Some(&(part, value)) = others.get(best_class(&chances)) else { return Self::default() };
+        let Some(&(part, value)) = others.get(first_largest(&chances)) else { return Self::default() };
         let mut rival = label.clone();
         rival[part] = value;
         let mut terms = Vec::new();
@@ -107,10 +108,10 @@ impl Contest {
 }
 
 /// The class that `--against` names.
-pub(super) fn named_rival(solved: &Solved, name: &str, label: Option<usize>) -> Result<usize> {
+pub(super) fn named_rival(solved: &Solved, name: &str, label: Option<ClassId>) -> Result<ClassId> {
     let shown = printable(name);
-    match solved.solution.classes.iter().position(|class| class == name) {
-        Some(column) if column > 0 && matches!(solved.solution.decider.coding, Coding::Sets(_)) => Ok(column),
+    match solved.solution.classes.iter().position(|class| class == name).map(ClassId::new) {
+        Some(class) if class > ClassId::FIRST && matches!(solved.solution.decider.coding, Coding::Sets(_)) => Ok(class),
         Some(_) if !solved.has_classes() => Err(Error::input("--against is for labels that are classes")),
         None => Err(Error::input(format_args!("--against names the class `{shown}`, which no label has"))),
         found if found == label => Err(Error::input(format_args!("`{shown}` is the point's own label: name another"))),

@@ -5,12 +5,12 @@
 use super::contest::Contest;
 use super::weigh::{self, Part, Weighed};
 use crate::base::error::Result;
-use crate::base::ids::ShardId;
+use crate::base::ids::{ClassId, PointId, RegionId, ShardId};
 use crate::insight::solved::Solved;
 use crate::learn::methods::Scorer;
 use crate::store::adjacency::Adjacency;
 use crate::store::codec::hash;
-use crate::store::patch::{Outcome, RegionId, View};
+use crate::store::patch::{Outcome, View};
 use crate::store::points::Points;
 use crate::store::{Relation, UNREACHED};
 use serde::Serialize;
@@ -83,12 +83,12 @@ pub(super) fn follow(
 fn strongest(parts: &[Part], names: Vec<String>, contest: &Contest) -> Vec<(RegionId, String)> {
     let mut ranked: Vec<_> =
         parts.iter().zip(names).map(|(part, name)| (contest.lead(&part.scores), part.link.region, name)).collect();
-    ranked.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| (a.1.family, &a.2).cmp(&(b.1.family, &b.2))));
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| (a.1.family(), &a.2).cmp(&(b.1.family(), &b.2))));
     ranked.into_iter().take(MOST_TRIED).map(|(_, region, name)| (region, name)).collect()
 }
 
 /// The best of the region's members that this worker owns and that are no deeper than `depth`. Collective.
-fn nearer_member(solved: &Solved, region: RegionId, depth: u32, label: usize) -> Result<Option<Member>> {
+fn nearer_member(solved: &Solved, region: RegionId, depth: u32, label: ClassId) -> Result<Option<Member>> {
     let view = solved.view();
     let mut search = Search { view, region, depth, label, best: None };
     for shard in view.placement.own_shards() {
@@ -99,7 +99,7 @@ fn nearer_member(solved: &Solved, region: RegionId, depth: u32, label: usize) ->
         search.in_shard(shard)?;
     }
     // Points that updates have put in the region are listed with its state.
-    let shard = region.shard(view.placement);
+    let shard = view.placement.shard_of_region(region);
     let mut joiners = Vec::new();
     if view.placement.owns(shard) {
         view.store.table(Relation::JOINERS, shard).group(region.position(), |entry| {
@@ -117,7 +117,7 @@ struct Search<'a> {
     view: View<'a>,
     region: RegionId,
     depth: u32,
-    label: usize,
+    label: ClassId,
     best: Option<Member>,
 }
 
@@ -128,7 +128,7 @@ impl Search<'_> {
 
     fn in_shard(&mut self, shard: ShardId) -> Result<()> {
         let store = self.view.store;
-        let id = self.region.region;
+        let id = self.region.number();
         let mut rows = Vec::new();
         Adjacency::open(store, self.region.family(), shard)
             .members(id..id + 1, |_, points, _| rows.extend_from_slice(points))?;
@@ -138,7 +138,7 @@ impl Search<'_> {
         }
         for row in rows {
             if !self.is_settled() {
-                self.consider(points.name(row as usize)?.key)?;
+                self.consider(points.name(PointId::new(row as usize))?.key)?;
             }
         }
         Ok(())

@@ -1,11 +1,12 @@
 //! What each of a point's regions adds to its score.
 
 use crate::base::error::Result;
+use crate::base::ids::RegionId;
 use crate::config::ExpertKind;
 use crate::ingest::crawl::lead_of;
 use crate::insight::solved::Solved;
 use crate::learn::methods::{Evidence, Scorer};
-use crate::store::patch::{Link, RegionId};
+use crate::store::patch::Link;
 
 /// Empty on all workers but the first.
 pub(super) struct Weighed {
@@ -34,7 +35,8 @@ impl Weighed {
         };
         let (links, vectors, lead) =
             solved.ask(&[key.to_vec()], |key| view.owner_of(key), evidence)?.pop().unwrap_or_default();
-        let regions = solved.ask(&links, |link| link.region.owner(view.placement), |link| view.region(link.region))?;
+        let regions =
+            solved.ask(&links, |link| view.placement.owner_of_region(link.region), |link| view.region(link.region))?;
         let pairs = || links.iter().zip(&regions);
         let memberships = Vec::from_iter(pairs().map(|(link, region)| link.with_state(region)));
         let mut parts =
@@ -54,5 +56,5 @@ impl Weighed {
 /// The names of the first worker's regions. Collective.
 pub(super) fn names(solved: &Solved, regions: &[RegionId]) -> Result<Vec<String>> {
     let view = solved.view();
-    solved.ask(regions, |id| id.owner(view.placement), |&id| view.region_name(id))
+    solved.ask(regions, |&id| view.placement.owner_of_region(id), |&id| view.region_name(id))
 }

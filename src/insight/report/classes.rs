@@ -3,6 +3,7 @@
 use super::survey::Survey;
 use super::telling::TellingFamily;
 use super::text::{ShownPoint, Tag, percent, percent_of, short};
+use crate::base::ids::ClassId;
 use crate::insight::corpus::Sighting;
 use crate::insight::solved::Solved;
 use crate::results::{counted, grouped};
@@ -23,7 +24,7 @@ pub(super) fn colour(rank: usize) -> String {
 /// Both lists are empty if the labels are not classes.
 pub(super) struct Palette {
     /// All classes, the largest first.
-    pub order: Vec<usize>,
+    pub order: Vec<ClassId>,
     /// For each class.
     pub tags: Vec<Tag>,
 }
@@ -31,7 +32,7 @@ pub(super) struct Palette {
 impl Palette {
     pub fn of(solved: &Solved) -> Self {
         let names: &[String] = if solved.has_classes() { &solved.solution.classes } else { &[] };
-        let mut order: Vec<usize> = (0..names.len()).collect();
+        let mut order: Vec<ClassId> = ClassId::all(names.len()).collect();
         order.sort_by_key(|&class| Reverse(solved.solution.census.classes[class]));
         let mut tags: Vec<Tag> = names.iter().map(|name| Tag::plain(name)).collect();
         for (rank, &class) in order.iter().enumerate() {
@@ -40,13 +41,13 @@ impl Palette {
         Self { order, tags }
     }
 
-    pub fn described(&self) -> &[usize] {
+    pub fn described(&self) -> &[ClassId] {
         &self.order[..self.order.len().min(MOST_DESCRIBED)]
     }
 
     /// None for a point without a label.
     pub fn tag_of(&self, point: &Sighting) -> Option<Tag> {
-        let of_class = self.tags.get(point.verdict.class()?).cloned();
+        let of_class = self.tags.get(point.verdict.class()?.index()).cloned();
         of_class.or_else(|| point.label.as_deref().map(Tag::plain))
     }
 }

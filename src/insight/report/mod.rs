@@ -16,6 +16,7 @@ use super::given;
 use super::solved::Solved;
 use super::suggest;
 use crate::base::error::{Error, Result};
+use crate::base::ids::ClassId;
 use crate::formats::write::{check_writable, replace_file};
 use crate::runtime::worker::Worker;
 use askama::Template;
@@ -55,7 +56,7 @@ fn results_page(solved: &Solved, name: &str) -> Result<String> {
     solved.worker.progress.say("describing the classes");
     let palette = Palette::of(solved);
     // The verdicts of labels that are not classes are all sampled as one.
-    let survey = Survey::take(solved, if solved.has_classes() { palette.described() } else { &[0] })?;
+    let survey = Survey::take(solved, if solved.has_classes() { palette.described() } else { &[ClassId::FIRST] })?;
     let telling = telling::find(solved, palette.described())?;
     let suggestions = suggest::suggestions(solved, SUGGESTIONS)?;
     let disputed = given::disputed(solved, DISPUTES)?;

@@ -1,6 +1,7 @@
 //! One walk over all verdicts: how confident they are, and samples of each class.
 
 use crate::base::error::Result;
+use crate::base::ids::ClassId;
 use crate::engine::Graph;
 use crate::insight::best::Best;
 use crate::insight::corpus::{Place, Sighting};
@@ -23,20 +24,21 @@ pub(super) struct Survey {
 
 impl Survey {
     /// Collective.
-    pub fn take(solved: &Solved, described: &[usize]) -> Result<Self> {
+    pub fn take(solved: &Solved, described: &[ClassId]) -> Result<Self> {
         let worker = solved.worker;
         let classes = solved.solution.classes.len();
         let mut histogram = vec![0; BINS];
         let mut given = vec![0; classes];
         let mut confidence = vec![0; classes];
-        let mut drawn =
-            Vec::from_iter((0..classes).map(|class| Best::new(if described.contains(&class) { SAMPLES } else { 0 })));
+        let mut drawn = Vec::from_iter(
+            ClassId::all(classes).map(|class| Best::new(if described.contains(&class) { SAMPLES } else { 0 })),
+        );
         for shard in &Graph::open(worker, &solved.store).shards {
             let verdicts = solved.store.section(Relation::VERDICTS, shard.number);
             let points = verdicts.all::<Verdict>()?.iter().zip(shard.points.hashes_of(0..shard.len())?);
             for (row, (verdict, &hash)) in points.enumerate() {
                 let Some(class) = verdict.class() else { continue };
-                let class = if solved.has_classes() { class } else { 0 };
+                let class = if solved.has_classes() { class } else { ClassId::FIRST };
                 if verdict.status() == Status::Given {
                     given[class] += 1;
                     continue;
@@ -64,7 +66,7 @@ impl Survey {
     }
 
     /// Over a class's inferred points, if any of its `size` is.
-    pub fn mean_confidence(&self, class: usize, size: u64) -> Option<f64> {
+    pub fn mean_confidence(&self, class: ClassId, size: u64) -> Option<f64> {
         let inferred = size.saturating_sub(self.given[class]);
         (inferred > 0).then(|| self.confidence[class] as f64 / 1e6 / inferred as f64)
     }

@@ -1,13 +1,12 @@
 //! The words and regions that set each class apart. They are counted from the decided labels, whatever the method.
 
 use crate::base::error::Result;
-use crate::base::ids::{FamilyId, PerFamily};
+use crate::base::ids::{ClassId, FamilyId, PerFamily};
 use crate::engine::{Graph, Sweeper, Weighting, padded_width};
 use crate::insight::best::Best;
 use crate::insight::contrast::Contrast;
 use crate::insight::solved::Solved;
 use crate::runtime::memory::Array;
-use crate::store::patch::RegionId;
 use crate::store::{Relation, Verdict};
 use serde::{Deserialize, Serialize};
 
@@ -29,7 +28,7 @@ pub(super) struct TellingRegion {
 }
 
 /// For each described class, the families that have telling regions. Collective.
-pub(super) fn find(solved: &Solved, described: &[usize]) -> Result<Vec<Vec<TellingFamily>>> {
+pub(super) fn find(solved: &Solved, described: &[ClassId]) -> Result<Vec<Vec<TellingFamily>>> {
     let graph = &Graph::open(solved.worker, &solved.store);
     let families = Vec::from_iter(solved.families_in_use().into_iter().take(MOST_FAMILIES));
     let mut all: Vec<Vec<TellingFamily>> = described.iter().map(|_| Vec::new()).collect();
@@ -49,10 +48,10 @@ pub(super) fn find(solved: &Solved, described: &[usize]) -> Result<Vec<Vec<Telli
 }
 
 /// For each own region, its members of each described class, and then those of all classes. Collective.
-fn count_members(solved: &Solved, graph: &Graph, families: &[FamilyId], described: &[usize]) -> Result<Array<f32>> {
+fn count_members(solved: &Solved, graph: &Graph, families: &[FamilyId], described: &[ClassId]) -> Result<Array<f32>> {
     let width = padded_width(described.len() + 1);
     let classes = 0..solved.solution.classes.len();
-    let columns = Vec::from_iter(classes.map(|class| described.iter().position(|&shown| shown == class)));
+    let columns = Vec::from_iter(classes.map(|class| described.iter().position(|shown| shown.index() == class)));
     let weighting = |family| if families.contains(&family) { Weighting::Presence } else { Weighting::Skipped };
     let mut sweeper = Sweeper::<f32>::new(graph, width, graph.families.family_ids().map(weighting).collect())?;
     let mut counts = graph.region_array(width)?;
@@ -79,14 +78,14 @@ fn rank_regions(
     graph: &Graph,
     counts: &Array<f32>,
     family: FamilyId,
-    described: &[usize],
+    described: &[ClassId],
 ) -> Result<Vec<Best<TellingRegion>>> {
     let sizes = &solved.solution.census.classes;
     let labelled: u64 = sizes.iter().sum();
     let mut best = Vec::from_iter(described.iter().map(|_| Best::new(MOST_REGIONS)));
     for stripe in graph.stripes.iter().filter(|stripe| stripe.family == family) {
         let rows = counts.read(stripe.rows.clone()).chunks_exact(counts.width());
-        for (region, row) in (stripe.first_region..).zip(rows) {
+        for (region, row) in stripe.regions().zip(rows) {
             for ((best, &class), &members) in best.iter_mut().zip(described).zip(row) {
                 let contrast = Contrast {
                     members_inside: members.into(),
@@ -95,7 +94,7 @@ fn rank_regions(
                     points_outside: (labelled - sizes[class]) as f64,
                 };
                 let Some(score) = contrast.score().filter(|&score| best.wants(score)) else { continue };
-                let name = solved.view().region_name(RegionId::new(family, region))?;
+                let name = solved.view().region_name(region)?;
                 if !solved.is_lone_letter(family, &name) {
                     let inside = contrast.share_inside();
                     best.offer(score, TellingRegion { name, inside, outside: contrast.share_outside() });

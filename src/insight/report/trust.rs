@@ -4,6 +4,7 @@ use super::charts::{Histogram, Residuals};
 use super::classes::Palette;
 use super::survey::{BINS, Survey};
 use super::text::{ShownPoint, Tag, percent, percent_of, short};
+use crate::base::ids::ClassId;
 use crate::insight::audit::interval::Interval;
 use crate::insight::given::Disputed;
 use crate::insight::solved::Solved;
@@ -120,18 +121,18 @@ impl Accuracy {
     }
 
     fn fill_matrix(&mut self, palette: &Palette, held: &Validation) {
-        let mut columns: Vec<Option<usize>> = palette.order.iter().copied().map(Some).collect();
+        let mut columns: Vec<Option<ClassId>> = palette.order.iter().copied().map(Some).collect();
         if held.confusion.iter().any(|(_, decided, _)| decided.is_none()) {
             columns.push(None);
         }
         self.columns = columns.iter().map(|&decided| tag_or_none(palette, decided).name).collect();
         for &given in &palette.order {
-            let count = |decided: Option<usize>| {
+            let count = |decided: Option<ClassId>| {
                 let cell = held.confusion.iter().find(|(row, column, _)| (*row, *column) == (given, decided));
                 cell.map_or(0, |&(_, _, count)| count)
             };
             let total: u64 = columns.iter().copied().map(count).sum();
-            let cell = |&decided: &Option<usize>| MatrixCell {
+            let cell = |&decided: &Option<ClassId>| MatrixCell {
                 count: count(decided),
                 is_right: decided == Some(given),
                 shade: 0.12 + 0.43 * count(decided) as f64 / total.max(1) as f64,
@@ -153,7 +154,7 @@ impl Accuracy {
     }
 }
 
-fn tag_or_none(palette: &Palette, class: Option<usize>) -> Tag {
+fn tag_or_none(palette: &Palette, class: Option<ClassId>) -> Tag {
     class.map_or_else(|| Tag::plain("none"), |class| palette.tags[class].clone())
 }
 

@@ -1,6 +1,7 @@
 //! What the choice of suggestions needs to know of a point, beside its likeness to others.
 
 use crate::base::error::Result;
+use crate::base::ids::ClassId;
 use crate::insight::corpus::{Corpus, Place};
 use crate::learn::duplicates::{Signature, StoredGroups};
 use crate::store::Relation;
@@ -34,7 +35,7 @@ impl Traits {
                 group: StoredGroups::open(&corpus.store, view.placement.shard_of(hash(key))).group(hash(key))?,
                 signature: (!has_groups).then(|| Signature::of(hashes)),
                 regions: links.len(),
-                class: outcome.and_then(|outcome| outcome.verdict.class()).unwrap_or(0),
+                class: outcome.and_then(|outcome| outcome.verdict.class()).map_or(0, ClassId::index),
             })
         })
     }

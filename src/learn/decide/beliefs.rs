@@ -84,7 +84,7 @@ impl<'a> Beliefs<'a> {
         let mut labels = self.given.among(shard, points.clone()).peekable();
         let kept = self.log_ratios.write(rows).chunks_exact_mut(classes);
         for (index, (kept, ratios)) in kept.zip(all.chunks_exact(columns)).enumerate() {
-            if let Some(label) = labels.next_if(|label| label.point() == points.start + index) {
+            if let Some(label) = labels.next_if(|label| label.point().index() == points.start + index) {
                 for (kept, given) in kept.iter_mut().zip(log_ratios(&label.distribution(classes))) {
                     *kept = given;
                 }
@@ -157,7 +157,7 @@ impl<'a> Beliefs<'a> {
                 let rows = self.log_ratios.read(shard.rows_of(&points));
                 segment.add(Relation::BELIEFS, shard.number, rows)?;
                 for (point, row) in points.zip(rows.chunks_exact(classes.max(1))) {
-                    let verdict = match labels.next_if(|label| label.point() == point) {
+                    let verdict = match labels.next_if(|label| label.point().index() == point) {
                         Some(label) => decider.decide_given(row, label.class(), label.is_from_regions()),
                         None if depths.is_some_and(|depths| depths[point] == UNREACHED) => Verdict::default(),
                         None => {

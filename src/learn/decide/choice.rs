@@ -2,6 +2,7 @@
 
 use super::evidence::{HeldBackScore, ScoreSummary};
 use crate::base::error::{Error, Result};
+use crate::base::ids::ClassId;
 use crate::config::{Config, RuleChoice};
 use crate::learn::labels::GivenLabels;
 use crate::model::coding::Coding;
@@ -113,7 +114,7 @@ fn centred_rule(evidence: &ScoreSummary, lane: usize, classes: usize) -> Rule {
 fn choose_gauge(
     evidence: &ScoreSummary,
     classes: usize,
-    background: Option<usize>,
+    background: Option<ClassId>,
     fades: bool,
 ) -> Option<NoveltySource> {
     let ranks =

@@ -1,9 +1,10 @@
 //! The summary of all points from which a rule is chosen.
 
 use crate::base::error::Result;
+use crate::base::ids::ClassId;
 use crate::engine::Shard;
 use crate::learn::labels::Label;
-use crate::model::point::best_class;
+use crate::model::point::first_largest;
 use serde::{Deserialize, Serialize};
 
 const MOST_DISPUTES: usize = 250;
@@ -29,13 +30,13 @@ pub(crate) struct ScoreSummary {
 pub(crate) struct HeldBackScore {
     pub hash: u64,
     pub lane: usize,
-    pub class: usize,
+    pub class: ClassId,
     pub log_ratios: Vec<f32>,
 }
 
 impl HeldBackScore {
     fn prefers_another_class(&self) -> bool {
-        self.log_ratios[best_class(&self.log_ratios)] > self.log_ratios[self.class]
+        self.log_ratios[first_largest(&self.log_ratios)] > self.log_ratios[self.class]
     }
 
     /// The less probable a label is without itself, the more probably it is wrong.

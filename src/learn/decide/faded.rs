@@ -4,7 +4,7 @@
 //! class of the nearest label instead, with the confidence of a guess.
 
 use crate::base::error::Result;
-use crate::base::ids::FamilyId;
+use crate::base::ids::{ClassId, FamilyId};
 use crate::engine::{Graph, NearestLabel, Seed, Shard, nearest_labels};
 use crate::learn::labels::GivenLabels;
 use crate::results::Decider;
@@ -69,7 +69,7 @@ pub(crate) fn has_faded(decider: &Decider, depth: u32, log_ratios: &[f32]) -> bo
 }
 
 /// The verdict on a faded point, from two `votes` of each of its nearest regions. None without any.
-pub(crate) fn verdict_by_votes(mut votes: Vec<u16>, classes: usize) -> Option<Verdict> {
+pub(crate) fn verdict_by_votes(mut votes: Vec<ClassId>, classes: usize) -> Option<Verdict> {
     verdict(NearestLabel::elected(&mut votes, 1), classes)
 }
 

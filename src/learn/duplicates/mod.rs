@@ -7,7 +7,7 @@ mod poll;
 mod signature;
 
 use crate::base::error::Result;
-use crate::base::ids::{FamilyId, PerFamily, ShardId};
+use crate::base::ids::{FamilyId, PerFamily, PointId, ShardId};
 use crate::config::{Config, RegionModel};
 use crate::engine::{Graph, Shard};
 use crate::runtime::memory::Array;
@@ -38,7 +38,7 @@ struct Signed {
 impl Duplicates {
     /// `given` lists a shard's labelled points in order. They share a vote apart from their unlabelled copies, so that
     /// no label is drowned by them. Collective.
-    pub fn find(graph: &Graph, store: &Store, config: &Config, given: impl Fn(&Shard) -> Vec<usize>) -> Result<Self> {
+    pub fn find(graph: &Graph, store: &Store, config: &Config, given: impl Fn(&Shard) -> Vec<PointId>) -> Result<Self> {
         let is_compared = |&family: &FamilyId| is_compared(&graph.families[family], config);
         let families: Vec<FamilyId> = graph.families.family_ids().filter(is_compared).collect();
         if families.is_empty() || !config.duplicates.find {
@@ -57,7 +57,12 @@ impl Duplicates {
     }
 
     /// Collective.
-    fn count(graph: &Graph, mut groups: Array<u64>, given: impl Fn(&Shard) -> Vec<usize>, growth: f64) -> Result<Self> {
+    fn count(
+        graph: &Graph,
+        mut groups: Array<u64>,
+        given: impl Fn(&Shard) -> Vec<PointId>,
+        growth: f64,
+    ) -> Result<Self> {
         let kinds = |shard: &Shard| {
             let mut kinds = vec![0u8; shard.len()];
             for point in given(shard) {

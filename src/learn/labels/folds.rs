@@ -4,6 +4,7 @@
 
 use super::given::{GivenLabels, Label};
 use crate::base::error::Result;
+use crate::base::ids::{ClassId, PointId};
 use crate::config::{Config, Validation};
 use crate::engine::{Graph, Shard};
 use crate::learn::duplicates::Duplicates;
@@ -23,9 +24,9 @@ impl Label<'_> {
     /// For a label of several classes, the number and the chance of each that it names.
     pub fn chances(self) -> impl Iterator<Item = (usize, f32)> {
         // A label from regions has no row for the reference, and is sure of its classes.
-        let reference = if self.0[0].class == 0 { self.0[0].probability } else { 0.0 };
-        let rows = self.0.iter().filter(|row| row.class > 0);
-        rows.map(move |row| (usize::from(row.class) - 1, row.probability / (row.probability + reference)))
+        let reference = if self.0[0].class == ClassId::FIRST { self.0[0].probability } else { 0.0 };
+        let rows = self.0.iter().filter(|row| row.class > ClassId::FIRST);
+        rows.map(move |row| (row.class.index() - 1, row.probability / (row.probability + reference)))
     }
 }
 
@@ -48,7 +49,7 @@ impl GivenLabels {
             // A class's only label is never held back, as its lane could not be right.
             for label in self.of(shard).filter(|label| !label.is_from_regions() && self.counts[0][label.class()] > 1.0)
             {
-                let is_copy = self.duplicates.group(shard.rows.start + label.point()).is_some();
+                let is_copy = self.duplicates.group(shard.row_of(label.point())).is_some();
                 candidates.push((draw(&self.duplicates, shard, label.point())?, label.class(), is_copy));
             }
             if candidates.len() > 2 * most {
@@ -74,7 +75,7 @@ impl GivenLabels {
         let mut held_back = 0;
         for shard in &graph.shards {
             for row in self.rows.write(self.shards[shard.index].clone()).iter_mut().filter(|row| row.from_region == 0) {
-                row.lane = lanes.get(&draw(&self.duplicates, shard, row.point as usize)?).copied().unwrap_or(0);
+                row.lane = lanes.get(&draw(&self.duplicates, shard, row.point)?).copied().unwrap_or(0);
             }
             held_back += self.of(shard).filter(|label| label.0[0].lane > 0).count() as u64;
         }
@@ -85,11 +86,11 @@ impl GivenLabels {
 }
 
 /// An order of the points that owes nothing to their shards. Near duplicates have the same place in it.
-fn draw(duplicates: &Duplicates, shard: &Shard, point: usize) -> Result<u64> {
-    Ok(duplicates.group(shard.rows.start + point).unwrap_or(shard.points.hash(point)?).reverse_bits())
+fn draw(duplicates: &Duplicates, shard: &Shard, point: PointId) -> Result<u64> {
+    Ok(duplicates.group(shard.row_of(point)).unwrap_or(shard.points.hash(point)?).reverse_bits())
 }
 
-fn keep_first(candidates: &mut Vec<(u64, usize, bool)>, count: usize) {
+fn keep_first(candidates: &mut Vec<(u64, ClassId, bool)>, count: usize) {
     candidates.sort_unstable();
     candidates.dedup_by_key(|candidate| candidate.0);
     candidates.truncate(count);

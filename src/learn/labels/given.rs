@@ -5,7 +5,7 @@ use super::ids::{absent_warning, mangled_ids};
 use super::naming::{MOST_NAMED, listing, regions_named};
 use super::stored::{RegionLabel, StoredLabel, region_labels};
 use crate::base::error::{Error, Result};
-use crate::base::ids::FamilyId;
+use crate::base::ids::{ClassId, FamilyId, PointId, RegionId};
 use crate::config::Config;
 use crate::engine::{Graph, Shard};
 use crate::learn::duplicates::Duplicates;
@@ -14,6 +14,7 @@ use crate::runtime::memory::{Array, Spool};
 use crate::runtime::worker::Worker;
 use crate::store::{Relation, Store};
 use bytemuck::{Pod, Zeroable};
+use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -23,16 +24,16 @@ const MOST_CLASSES: usize = 4096;
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Row {
-    pub point: u32,
+    pub point: PointId,
     pub probability: f32,
-    pub class: u16,
+    pub class: ClassId,
     /// The lane that holds the label back, or 0.
     pub lane: u8,
     pub from_region: u8,
 }
 
 impl Row {
-    pub fn of_region(point: u32, class: u16) -> Self {
+    pub fn of_region(point: PointId, class: ClassId) -> Self {
         Self { point, probability: 1.0, class, lane: 0, from_region: 1 }
     }
 }
@@ -42,9 +43,8 @@ impl Row {
 pub(crate) struct Label<'a>(pub(super) &'a [Row]);
 
 impl Label<'_> {
-    /// The point's number in its shard.
-    pub fn point(self) -> usize {
-        self.0[0].point as usize
+    pub fn point(self) -> PointId {
+        self.0[0].point
     }
 
     /// Whether it comes from labelled regions, and not from a label of the point's own.
@@ -58,18 +58,14 @@ impl Label<'_> {
     }
 
     /// The first of its most probable classes.
-    pub fn class(self) -> usize {
-        self.0
-            .iter()
-            .fold(self.0[0], |best, &row| if row.probability > best.probability { row } else { best })
-            .class
-            .into()
+    pub fn class(self) -> ClassId {
+        self.0.iter().fold(self.0[0], |best, &row| if row.probability > best.probability { row } else { best }).class
     }
 
     /// Its classes, with probabilities that sum to 1.
-    pub fn classes(self) -> impl Iterator<Item = (usize, f64)> {
+    pub fn classes(self) -> impl Iterator<Item = (ClassId, f64)> {
         let total: f64 = self.0.iter().map(|row| f64::from(row.probability)).sum();
-        self.0.iter().map(move |row| (row.class.into(), f64::from(row.probability) / total))
+        self.0.iter().map(move |row| (row.class, f64::from(row.probability) / total))
     }
 
     pub fn distribution(self, classes: usize) -> Vec<f64> {
@@ -102,7 +98,7 @@ pub(crate) struct GivenLabels {
     pub held_back: u64,
     pub warnings: Vec<String>,
     /// The class of all that is of no other. It needs no labels.
-    pub background: Option<usize>,
+    pub background: Option<ClassId>,
     /// None, until [`Self::group_duplicates`] looks for them.
     pub duplicates: Duplicates,
     /// Over all workers.
@@ -127,6 +123,7 @@ impl GivenLabels {
             }
         };
         let background = classes.iter().position(|class| Some(class.as_str()) == config.background.class());
+        let background = background.map(ClassId::new);
         let (regions, mut warnings) = find_regions(worker, store, &region_labels, &classes)?;
         let mut spool = Spool::new(worker.memory)?;
         let mut spooled = Vec::new();
@@ -197,7 +194,7 @@ impl GivenLabels {
     }
 
     fn fault(&self) -> Option<String> {
-        let counts = self.classes.iter().zip(&self.counts[0]).enumerate();
+        let counts = ClassId::all(self.classes.len()).zip(self.classes.iter().zip(&self.counts[0]));
         let counts = counts.filter(|(class, _)| Some(*class) != self.background).map(|(_, counted)| counted);
         let unmatched: Vec<_> = counts.filter(|(_, count)| **count == 0.0).map(|(class, _)| class.clone()).collect();
         match &self.classes[..] {
@@ -228,7 +225,7 @@ impl GivenLabels {
         for label in graph.shards.iter().flat_map(|shard| self.of(shard)) {
             for lane in (0..self.lanes).filter(|&lane| !label.is_held_back_in(lane)) {
                 for (class, probability) in label.classes() {
-                    counts[lane * classes + class] += probability;
+                    counts[lane * classes + class.index()] += probability;
                 }
             }
         }
@@ -238,7 +235,7 @@ impl GivenLabels {
     }
 
     /// The background class, if no label names it. Held-back labels then say nothing of how often it is right.
-    pub fn unlabelled_background(&self) -> Option<usize> {
+    pub fn unlabelled_background(&self) -> Option<ClassId> {
         self.background.filter(|&class| self.counts[0][class] < 1.0)
     }
 
@@ -250,7 +247,7 @@ impl GivenLabels {
     pub fn among(&self, shard: &Shard, points: Range<usize>) -> impl Iterator<Item = Label<'_>> + use<'_> {
         let own = self.shards[shard.index].clone();
         let rows = if own.is_empty() { &[] } else { self.rows.read(own) };
-        let position = |point: usize| rows.partition_point(|row| (row.point as usize) < point);
+        let position = |point: usize| rows.partition_point(|row| row.point.index() < point);
         rows[position(points.start)..position(points.end)].chunk_by(|a, b| a.point == b.point).map(Label)
     }
 
@@ -301,7 +298,7 @@ pub(crate) fn find_classes(
 }
 
 /// A label that leaves probability over, such as `a 0.7`, spreads the rest evenly over the classes it does not name.
-pub(super) fn push_rows(rows: &mut Vec<Row>, point: usize, label: StoredLabel, classes: &[String]) {
+pub(super) fn push_rows(rows: &mut Vec<Row>, point: PointId, label: StoredLabel, classes: &[String]) {
     let class_of = |name: &str| classes.partition_point(|class| class.as_str() < name);
     let mut named: BTreeMap<usize, f32> =
         label.rows().map(|(name, probability)| (class_of(name), probability)).collect();
@@ -310,25 +307,29 @@ pub(super) fn push_rows(rows: &mut Vec<Row>, point: usize, label: StoredLabel, c
     for class in (0..classes.len()).filter(|_| rest > 0.01) {
         named.entry(class).or_insert(rest / others as f32);
     }
-    let row =
-        |(class, probability)| Row { point: point as u32, probability, class: class as u16, lane: 0, from_region: 0 };
+    let row = |(class, probability)| Row { point, probability, class: ClassId::new(class), lane: 0, from_region: 0 };
     rows.extend(named.into_iter().filter(|&(_, probability)| probability > 0.0).map(row));
 }
 
-fn push_columns(rows: &mut Vec<Row>, point: usize, distribution: &[f64]) {
+fn push_columns(rows: &mut Vec<Row>, point: PointId, distribution: &[f64]) {
     for (column, &share) in distribution.iter().enumerate().filter(|(_, share)| **share as f32 > 0.0) {
-        rows.push(Row {
-            point: point as u32,
-            probability: share as f32,
-            class: column as u16,
-            lane: 0,
-            from_region: 0,
-        });
+        rows.push(Row { point, probability: share as f32, class: ClassId::new(column), lane: 0, from_region: 0 });
     }
 }
 
-/// A labelled region's family, id and class.
-pub(super) type FoundRegion = (FamilyId, u32, u16);
+/// A labelled region. Model files hold it as a list of three numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct FoundRegion(FamilyId, u32, ClassId);
+
+impl FoundRegion {
+    pub fn region(self) -> RegionId {
+        RegionId::new(self.0, self.1)
+    }
+
+    pub fn class(self) -> ClassId {
+        self.2
+    }
+}
 
 pub(super) fn find_regions(
     worker: Worker,
@@ -338,9 +339,9 @@ pub(super) fn find_regions(
 ) -> Result<(Vec<FoundRegion>, Vec<String>)> {
     let mut found = Vec::new();
     for (index, label) in labels.iter().enumerate() {
-        let class = classes.partition_point(|class| *class < label.label) as u16;
+        let class = ClassId::new(classes.partition_point(|class| *class < label.label));
         let regions = regions_named(worker, store, &label.region, label.family.as_deref())?;
-        found.extend(regions.into_iter().map(|(family, region)| (index, (family, region, class))));
+        found.extend(regions.into_iter().map(|region| (index, FoundRegion(region.family(), region.number(), class))));
     }
     let (matched, regions): (BTreeSet<usize>, Vec<FoundRegion>) = worker.concatenate(found)?.into_iter().unzip();
     let absent = labels.iter().enumerate().filter(|(index, _)| !matched.contains(index));
@@ -354,9 +355,9 @@ pub(super) fn find_regions(
 /// A point without a label of its own gets the even mix of its labelled regions' classes.
 fn add_region_members(rows: &mut Vec<Row>, shard: &Shard, regions: &[FoundRegion]) -> Result<()> {
     let own = rows.len();
-    for &(family, region, class) in regions {
-        shard.adjacency[family].members(region..region + 1, |_, points, _| {
-            for &point in points {
+    for &FoundRegion(family, number, class) in regions {
+        shard.adjacency[family].members(number..number + 1, |_, points, _| {
+            for point in points.iter().map(|&point| PointId::new(point as usize)) {
                 if rows[..own].binary_search_by_key(&point, |row| row.point).is_err() {
                     rows.push(Row::of_region(point, class));
                 }

@@ -4,16 +4,20 @@ use super::coded::odds_of_set;
 use super::given::{FoundRegion, Label, Row, find_regions, push_rows};
 use super::stored::{StoredLabel, region_labels};
 use crate::base::error::Result;
+use crate::base::ids::{ClassId, PointId};
 use crate::model::sets::Sets;
 use crate::runtime::worker::Worker;
 use crate::store::patch::{Link, View};
 use crate::store::{Relation, Store};
 use std::borrow::Cow;
 
+/// A label is looked up by its key, so its rows need no place in a shard.
+const ANY_POINT: PointId = PointId::new(0);
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct PointLabel {
     pub distribution: Vec<f64>,
-    pub class: usize,
+    pub class: ClassId,
     pub is_from_regions: bool,
 }
 
@@ -45,14 +49,17 @@ impl<'a> LabelLookup<'a> {
         let mut rows = Vec::new();
         match self.classes.split_first() {
             Some((first, classes)) if first == Sets::REFERENCE => {
-                let odds = odds_of_set(classes, label).into_iter().zip(0..).filter(|(odds, _)| *odds > 0.0);
+                let odds = odds_of_set(classes, label)
+                    .into_iter()
+                    .zip(ClassId::all(self.classes.len()))
+                    .filter(|(odds, _)| *odds > 0.0);
                 rows.extend(odds.map(|(odds, class)| Row {
                     probability: odds as f32,
                     from_region: 0,
-                    ..Row::of_region(0, class)
+                    ..Row::of_region(ANY_POINT, class)
                 }));
             }
-            _ => push_rows(&mut rows, 0, label, self.classes),
+            _ => push_rows(&mut rows, ANY_POINT, label, self.classes),
         }
         Ok(self.label(&rows))
     }
@@ -60,10 +67,13 @@ impl<'a> LabelLookup<'a> {
     /// What the labelled regions among these say of a point.
     pub fn of_regions(&self, links: &[Link]) -> Option<PointLabel> {
         let mut rows = Vec::new();
-        for id in links.iter().map(|link| (link.region.family(), link.region.region)) {
-            let found = &self.regions[self.regions.partition_point(|found| (found.0, found.1) < id)..];
+        for id in links.iter().map(|link| link.region) {
+            let found = &self.regions[self.regions.partition_point(|found| found.region() < id)..];
             rows.extend(
-                found.iter().take_while(|found| (found.0, found.1) == id).map(|found| Row::of_region(0, found.2)),
+                found
+                    .iter()
+                    .take_while(|found| found.region() == id)
+                    .map(|found| Row::of_region(ANY_POINT, found.class())),
             );
         }
         rows.sort_by_key(|row| row.class);

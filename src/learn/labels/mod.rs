@@ -16,7 +16,7 @@ mod region_weights;
 mod stored;
 
 pub(crate) use edit::{Assignment, LabelEdit, check_label, settle};
-pub(crate) use given::{GivenLabels, Label, Strictness, find_classes};
+pub(crate) use given::{FoundRegion, GivenLabels, Label, Strictness, find_classes};
 pub(crate) use ids::{absent_warning, mangled_new_ids};
 pub(crate) use lookup::{LabelLookup, PointLabel, compare_labels};
 pub(crate) use pending::PendingLabels;

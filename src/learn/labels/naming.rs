@@ -1,7 +1,7 @@
 //! Finds regions by the names that users give, and lists names in a warning.
 
 use crate::base::error::Result;
-use crate::base::ids::{FamilyId, PerFamily};
+use crate::base::ids::{PerFamily, RegionId};
 use crate::ingest::build::key_of;
 use crate::runtime::worker::Worker;
 use crate::store::codec::{Take, hash};
@@ -15,13 +15,13 @@ pub(super) fn listing(names: impl Iterator<Item = String>, count: usize) -> Stri
     named.join(", ") + &more
 }
 
-/// The family and id of each region with this name, in `family` or in any. Only the name's owner finds them.
+/// Each region with this name, in `family` or in any. Only the name's owner finds them.
 pub(super) fn regions_named(
     worker: Worker,
     store: &Store,
     region: &str,
     family: Option<&str>,
-) -> Result<Vec<(FamilyId, u32)>> {
+) -> Result<Vec<RegionId>> {
     let families = store.metadata.families.with_ids();
     let mut found = Vec::new();
     for (number, family) in families.filter(|(_, own)| family.is_none_or(|name| name == own.name)) {
@@ -34,7 +34,7 @@ pub(super) fn regions_named(
         let placement = store.placement(worker);
         if placement.owns(placement.shard_of(hash)) {
             let ids = store.table(Relation::REGION_IDS.of(number), placement.shard_of(hash));
-            found.extend(ids.get(hash, name.as_bytes())?.map(|id| (number, id.as_slice().take_value::<u32>())));
+            found.extend(ids.get(hash, name.as_bytes())?.map(|id| RegionId::new(number, id.as_slice().take_value())));
         }
     }
     Ok(found)

@@ -62,7 +62,7 @@ pub(crate) fn weigh_regions(graph: &mut Graph, store: &Store, method: Method) ->
     }
     let mut found = graph.worker.concatenate(found)?;
     found.sort_unstable();
-    graph.set_region_weights(found.iter().map(|&(index, (family, region))| (family, region, weights[index].weight)));
+    graph.set_region_weights(found.iter().map(|&(index, region)| (region, weights[index].weight)));
     let matched: BTreeSet<usize> = found.iter().map(|&(index, _)| index).collect();
     let absent = weights.iter().enumerate().filter(|(index, _)| !matched.contains(index));
     let named = listing(absent.map(|(_, weight)| weight.region.clone()), weights.len() - matched.len());

@@ -32,7 +32,7 @@ impl<'a> Checkpoints<'a> {
                 bytes.put(shard.points.hash(label.point())?);
                 bytes.extend((1..given.lanes).map(|lane| u8::from(label.is_held_back_in(lane))));
                 for (class, probability) in label.classes() {
-                    bytes.put([class as f64, probability]);
+                    bytes.put([class.index() as f64, probability]);
                 }
                 labels = labels.wrapping_add(hash(&bytes));
             }

@@ -1,6 +1,6 @@
 //! How a fitted method scores points that come later.
 
-use crate::base::ids::FamilyId;
+use crate::base::ids::{FamilyId, RegionId};
 use crate::config::ExpertKind;
 use crate::model::score_formula::Membership;
 
@@ -42,7 +42,7 @@ pub(crate) trait Scorer {
     }
 
     /// Whether a membership in this region can change a score. A model file keeps only the regions that can.
-    fn reads(&self, _family: FamilyId, _region: u32) -> bool {
+    fn reads(&self, _region: RegionId) -> bool {
         true
     }
 }

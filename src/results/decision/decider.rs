@@ -3,6 +3,7 @@
 use super::NoveltySource;
 use super::calibration::Calibration;
 use super::rule::{Pick, Rule, pick};
+use crate::base::ids::ClassId;
 use crate::config::RuleChoice;
 use crate::model::coding::Coding;
 use crate::model::point::probabilities;
@@ -39,7 +40,7 @@ pub(crate) struct Validation {
     pub labels: u64,
     pub errors: u64,
     /// The given class, the decided class if there was one, and how often.
-    pub confusion: Vec<(usize, Option<usize>, u64)>,
+    pub confusion: Vec<(ClassId, Option<ClassId>, u64)>,
 }
 
 /// A given label that the rest of the graph speaks against.
@@ -76,7 +77,7 @@ impl Decider {
     }
 
     /// The verdict on a point whose label favours `given`. A label that its regions overturn is no longer given.
-    pub fn decide_given(&self, log_ratios: &[f32], given: usize, is_from_regions: bool) -> Verdict {
+    pub fn decide_given(&self, log_ratios: &[f32], given: ClassId, is_from_regions: bool) -> Verdict {
         if let Some(verdict) = self.decide_coded(log_ratios, Status::Given) {
             return verdict;
         }
@@ -86,7 +87,7 @@ impl Decider {
             true if pick.runner_up == given => (Status::Given, given),
             _ => (if pick.class == given { Status::Given } else { Status::Inferred }, pick.class),
         };
-        Verdict::new(status, class, probabilities(log_ratios).nth(class).unwrap_or(0.0))
+        Verdict::new(status, class, probabilities(log_ratios).nth(class.index()).unwrap_or(0.0))
     }
 
     /// Such a verdict's class means nothing: [`Coding::spell`] reads the label from the log ratios.
@@ -95,12 +96,12 @@ impl Decider {
         match &self.coding {
             Coding::Classes => None,
             Coding::Numbers(_) => Some(Verdict::without_confidence(status)),
-            Coding::Sets(sets) => Some(Verdict::new(status, 0, sets.confidence(log_ratios))),
+            Coding::Sets(sets) => Some(Verdict::new(status, ClassId::FIRST, sets.confidence(log_ratios))),
             Coding::Tree(tree) => {
                 let best = tree.most_probable(log_ratios);
-                let pick = Pick { class: 0, runner_up: 0, margin: best.margin };
+                let pick = Pick { class: ClassId::FIRST, runner_up: ClassId::FIRST, margin: best.margin };
                 let is_tie = status == Status::Inferred && is_tie(pick, log_ratios);
-                Some(Verdict::new(if is_tie { Status::Tie } else { status }, 0, best.probability))
+                Some(Verdict::new(if is_tie { Status::Tie } else { status }, ClassId::FIRST, best.probability))
             }
         }
     }

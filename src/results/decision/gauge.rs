@@ -1,5 +1,6 @@
 //! Where a point's novelty comes from. It is the share of all points that seem likelier to be of a given class.
 
+use crate::base::ids::ClassId;
 use crate::model::novelty::Novelty;
 use crate::model::ranks::Ranks;
 use crate::store::{Status, Verdict};
@@ -13,7 +14,7 @@ pub(crate) enum NoveltySource {
     /// How little of any label reaches the point through free regions.
     Faintness(Ranks),
     /// The odds of the background class.
-    Background(usize, Ranks),
+    Background(ClassId, Ranks),
 }
 
 impl NoveltySource {
@@ -30,7 +31,7 @@ impl NoveltySource {
     }
 
     /// How far the best given class is behind the background, or else behind the uniform distribution.
-    pub fn strangeness(log_ratios: &[f32], background: Option<usize>) -> f64 {
+    pub fn strangeness(log_ratios: &[f32], background: Option<ClassId>) -> f64 {
         let best = Novelty::best(log_ratios.iter().map(|&ratio| ratio.into()), background);
         background.map_or(0.0, |class| f64::from(log_ratios[class])) - best
     }

@@ -1,5 +1,6 @@
 //! The rules that pick a class from a distribution.
 
+use crate::base::ids::ClassId;
 use serde::{Deserialize, Serialize};
 
 /// Matching the shares stops after this many passes over the classes.
@@ -17,8 +18,8 @@ pub(crate) enum Rule {
 /// The best class, and how far it is ahead of the next.
 #[derive(Clone, Copy)]
 pub(crate) struct Pick {
-    pub class: usize,
-    pub runner_up: usize,
+    pub class: ClassId,
+    pub runner_up: ClassId,
     pub margin: f64,
 }
 
@@ -29,8 +30,8 @@ impl Rule {
         let mut picks: Vec<Pick> = sample.iter().map(|row| pick_shifted(row, &shifts)).collect();
         let mut needs = Vec::new();
         for _ in 0..MOST_PASSES {
-            let before: Vec<usize> = picks.iter().map(|pick| pick.class).collect();
-            for (class, share) in shares.iter().enumerate().filter(|_| sample.len() > 1) {
+            let before: Vec<ClassId> = picks.iter().map(|pick| pick.class).collect();
+            for (class, share) in ClassId::all(shares.len()).zip(shares).filter(|_| sample.len() > 1) {
                 // The shift above which each point would take the class.
                 needs.clear();
                 needs.extend(sample.iter().zip(&picks).map(|(row, pick)| {
@@ -41,7 +42,7 @@ impl Rule {
                 let (taken, first_left, _) = needs.select_nth_unstable_by(wanted, f64::total_cmp);
                 shifts[class] = (taken.iter().copied().fold(f64::MIN, f64::max) + *first_left) / 2.0;
                 for (row, pick) in sample.iter().zip(&mut picks) {
-                    let score = |class: usize| f64::from(row[class]) + shifts[class];
+                    let score = |class: ClassId| f64::from(row[class]) + shifts[class];
                     if pick.class == class || pick.runner_up == class || score(class) >= score(pick.runner_up) {
                         *pick = pick_shifted(row, &shifts);
                     }
@@ -55,7 +56,7 @@ impl Rule {
     }
 
     /// What the rule adds to the log odds of `class` against `rival`. For centring that is exact only to first order.
-    pub fn lead(&self, class: usize, rival: usize) -> f64 {
+    pub fn lead(&self, class: ClassId, rival: ClassId) -> f64 {
         match self {
             Self::Shifted(shifts) => shifts[class] - shifts[rival],
             Self::Centred(means) => means[rival].ln_1p() - means[class].ln_1p(),
@@ -94,7 +95,7 @@ pub(super) fn pick(scores: impl Iterator<Item = f64>) -> Pick {
             second = scored;
         }
     }
-    Pick { class: best.0, runner_up: second.0, margin: (best.1 - second.1).min(1e300) }
+    Pick { class: ClassId::new(best.0), runner_up: ClassId::new(second.0), margin: (best.1 - second.1).min(1e300) }
 }
 
 #[cfg(test)]
@@ -107,7 +108,7 @@ mod tests {
         let sample: Vec<&[f32]> = rows.iter().map(|row| &row[..]).collect();
         let rule = Rule::matching(&[0.2, 0.3, 0.5], &sample);
         for (class, wanted) in [200, 300, 500].into_iter().enumerate() {
-            let count = sample.iter().filter(|row| rule.pick(row).class == class).count();
+            let count = sample.iter().filter(|row| rule.pick(row).class.index() == class).count();
             assert!(count.abs_diff(wanted) <= 2, "class {class} has {count}");
         }
     }

@@ -1,8 +1,7 @@
 //! Changes to a store's tables, collected in any order and laid over it as new layers.
 
-use super::RegionId;
 use crate::base::error::Result;
-use crate::base::ids::ShardId;
+use crate::base::ids::{RegionId, ShardId};
 use crate::runtime::worker::Worker;
 use crate::store::codec::hash;
 use crate::store::{Placement, Relation, Role, Store, TableWriter};
@@ -34,7 +33,7 @@ impl PatchBatch {
 
     /// In a table that is placed with the regions' states.
     pub fn set_of_region(&mut self, relation: Relation, id: RegionId, key: &[u8], value: Vec<u8>) {
-        let shard = id.shard(self.placement);
+        let shard = self.placement.shard_of_region(id);
         let hash = id.position();
         self.changes.push(Change { relation, shard, hash, key: key.to_vec(), value: Some(value) });
     }

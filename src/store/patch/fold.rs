@@ -1,9 +1,9 @@
 //! Writes the patches into the arrays. Regions keep their ids, and the solution stays exactly as it is.
 
-use super::records::{Region, RegionId};
+use super::records::Region;
 use super::view::{View, Widths};
 use crate::base::error::Result;
-use crate::base::ids::{FamilyId, PerFamily, ShardId};
+use crate::base::ids::{FamilyId, PerFamily, RegionId, ShardId};
 use crate::runtime::worker::Worker;
 use crate::store::adjacency::{Adjacency, Rows, RowsDraft};
 use crate::store::points::PointsWriter;
@@ -68,7 +68,7 @@ fn fold_graph(view: View, shard: ShardId, segment: &mut SegmentWriter) -> Result
         }
         points.push(point.hash, point.key, point.id);
         for link in point.links.unwrap_or_default() {
-            drafts[link.region.family()].push(link.region.region, link.weight);
+            drafts[link.region.family()].push(link.region.number(), link.weight);
         }
         for (draft, old) in drafts.iter_mut().zip(&old) {
             if let Some(row) = point.row.filter(|_| point.links.is_none()) {

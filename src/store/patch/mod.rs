@@ -9,5 +9,5 @@ mod view;
 
 pub(crate) use batch::PatchBatch;
 pub(crate) use fold::fold;
-pub(crate) use records::{Link, Outcome, Region, RegionId, StoredPoint};
+pub(crate) use records::{Link, Outcome, Region, StoredPoint};
 pub(crate) use view::{Decided, View, Widths};

@@ -1,42 +1,11 @@
 //! One point or region, and how a patch encodes it.
 
-use crate::base::ids::{FamilyId, ShardId};
+use crate::base::ids::RegionId;
 use crate::model::score_formula::{Membership, RegionState};
 use crate::store::codec::{Put, Take};
-use crate::store::{Placement, UNREACHED, Verdict};
+use crate::store::{UNREACHED, Verdict};
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable, Serialize, Deserialize)]
-#[repr(C)]
-pub(crate) struct RegionId {
-    pub family: u32,
-    pub region: u32,
-}
-
-impl RegionId {
-    pub fn new(family: FamilyId, region: u32) -> Self {
-        Self { family: family.index() as u32, region }
-    }
-
-    pub fn family(self) -> FamilyId {
-        FamilyId::new(self.family as usize)
-    }
-
-    /// The shard of its state.
-    pub fn shard(self, placement: Placement) -> ShardId {
-        placement.region_place(self.family(), self.region).0
-    }
-
-    pub fn owner(self, placement: Placement) -> usize {
-        placement.owner(self.shard(placement))
-    }
-
-    /// What tables are ordered by in place of a hash. It is the whole key.
-    pub fn position(self) -> u64 {
-        u64::from(self.family) << 32 | u64::from(self.region)
-    }
-}
 
 /// One of a point's memberships.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable, Serialize, Deserialize)]
@@ -49,8 +18,7 @@ pub(crate) struct Link {
 impl Link {
     /// This membership, with its region's stored state.
     pub fn with_state(self, region: &Region) -> Membership<'_> {
-        let RegionId { family, region: id } = self.region;
-        Membership { family: FamilyId::new(family as usize), region: id, weight: self.weight, state: region.state() }
+        Membership { region: self.region, weight: self.weight, state: region.state() }
     }
 
     /// Those of `links` that `others` lack, or have with another weight. Both must be in order.

@@ -1,8 +1,8 @@
 //! Lookups and walks over a worker's own shards, with patches applied.
 
-use super::records::{Link, Outcome, Region, RegionId, StoredPoint};
+use super::records::{Link, Outcome, Region, StoredPoint};
 use crate::base::error::Result;
-use crate::base::ids::{FamilyId, PerFamily, ShardId};
+use crate::base::ids::{FamilyId, PerFamily, PointId, RegionId, ShardId};
 use crate::runtime::worker::Worker;
 use crate::store::adjacency::Adjacency;
 use crate::store::codec::{Take, hash, text};
@@ -69,25 +69,25 @@ impl<'a> View<'a> {
     }
 
     /// The shard, its points, and the key's row there.
-    fn find(&self, key: &[u8]) -> Result<Option<(ShardId, Points, usize)>> {
+    fn find(&self, key: &[u8]) -> Result<Option<(ShardId, Points, PointId)>> {
         let shard = self.placement.shard_of(hash(key));
         let points = Points::open(self.store, shard);
-        Ok(points.find(hash(key), key)?.map(|row| (shard, points, row)))
+        Ok(points.find(hash(key), key)?.map(|point| (shard, points, point)))
     }
 
     pub fn point(&self, key: &[u8]) -> Result<Option<StoredPoint>> {
         if let Some(patch) = self.get(Relation::POINT_PATCHES, key)? {
             return Ok(StoredPoint::decode(&patch));
         }
-        let Some((shard, points, row)) = self.find(key)? else { return Ok(None) };
+        let Some((shard, points, point)) = self.find(key)? else { return Ok(None) };
         let mut links = Vec::new();
         for family in self.store.metadata.families.family_ids() {
             let adjacency = Adjacency::open(self.store, family, shard);
             let link = |(region, weight)| Link { region: RegionId::new(family, region), weight };
-            links.extend(adjacency.rows(row..row + 1)?.row(0).map(link));
+            links.extend(adjacency.rows(point.alone())?.row(0).map(link));
         }
         links.sort_unstable_by_key(|link| link.region);
-        Ok(Some(StoredPoint { id: points.name(row)?.id().to_owned(), links }))
+        Ok(Some(StoredPoint { id: points.name(point)?.id().to_owned(), links }))
     }
 
     /// A point that does not exist is unreached.
@@ -96,7 +96,8 @@ impl<'a> View<'a> {
             return Ok(Outcome::decode(&patch));
         }
         let classes = self.widths.classes;
-        let Some((shard, _, row)) = self.find(key)? else { return Ok(Outcome::unreached(classes)) };
+        let Some((shard, _, point)) = self.find(key)? else { return Ok(Outcome::unreached(classes)) };
+        let row = point.index();
         let depths = self.store.section(Relation::POINT_DEPTHS, shard);
         Ok(Outcome {
             verdict: self.store.section(Relation::VERDICTS, shard).get(row)?,
@@ -107,7 +108,7 @@ impl<'a> View<'a> {
 
     /// A region that the solution does not know is all zeros, and unreached.
     pub fn region(&self, id: RegionId) -> Result<Region> {
-        let (shard, row) = self.placement.region_place(id.family(), id.region);
+        let (shard, row) = self.placement.region_place(id);
         let width = self.widths.region;
         if let Some(patch) = self.store.table(Relation::REGION_PATCHES, shard).get(id.position(), &[])? {
             return Ok(Region::decode(&patch, width));
@@ -129,7 +130,8 @@ impl<'a> View<'a> {
     }
 
     pub fn region_name(&self, id: RegionId) -> Result<String> {
-        let found = self.store.table(Relation::REGION_NAMES, id.shard(self.placement)).get(id.position(), &[])?;
+        let found =
+            self.store.table(Relation::REGION_NAMES, self.placement.shard_of_region(id)).get(id.position(), &[])?;
         Ok(text(&found.unwrap_or_default()).to_owned())
     }
 
@@ -138,19 +140,20 @@ impl<'a> View<'a> {
     pub fn members(&self, regions: &[RegionId], mut visit: impl FnMut(RegionId, &[u8])) -> Result<()> {
         let mut rows = Vec::new();
         for shard in self.placement.own_shards().filter(|_| !regions.is_empty()) {
-            for regions in regions.chunk_by(|a, b| a.family == b.family) {
+            for regions in regions.chunk_by(|a, b| a.family() == b.family()) {
                 let adjacency = Adjacency::open(self.store, regions[0].family(), shard);
-                adjacency.members_of(regions.iter().map(|id| id.region), |region, points| {
-                    rows.extend(points.iter().map(|&point| (RegionId { region, ..regions[0] }, point as usize)));
+                adjacency.members_of(regions.iter().map(|id| id.number()), |region, points| {
+                    let id = RegionId::new(regions[0].family(), region);
+                    rows.extend(points.iter().map(|&point| (id, PointId::new(point as usize))));
                 })?;
             }
             let points = Points::open(self.store, shard);
-            for (id, row) in rows.drain(..) {
-                points.name(row).map(|name| visit(id, name.key))?;
+            for (id, point) in rows.drain(..) {
+                visit(id, points.name(point)?.key);
             }
         }
-        for &id in regions.iter().filter(|id| self.placement.owns(id.shard(self.placement))) {
-            self.store.table(Relation::JOINERS, id.shard(self.placement)).group(id.position(), |entry| {
+        for &id in regions.iter().filter(|&&id| self.placement.owns(self.placement.shard_of_region(id))) {
+            self.store.table(Relation::JOINERS, self.placement.shard_of_region(id)).group(id.position(), |entry| {
                 visit(id, entry.key);
                 Ok(())
             })?;

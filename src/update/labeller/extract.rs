@@ -2,7 +2,7 @@
 
 use super::model::{Description, Model, Sizes};
 use crate::base::error::Result;
-use crate::base::ids::{FamilyId, PerFamily, ShardId};
+use crate::base::ids::{FamilyId, PerFamily, RegionId, ShardId};
 use crate::config::Config;
 use crate::ingest::crawl::PageRules;
 use crate::learn::labels::LabelLookup;
@@ -11,7 +11,7 @@ use crate::results::Solution;
 use crate::runtime::cluster::Block;
 use crate::runtime::worker::Worker;
 use crate::store::codec::Take;
-use crate::store::patch::{RegionId, View};
+use crate::store::patch::View;
 use crate::store::{FamilySource, Relation, Store, UNREACHED};
 use bytemuck::Pod;
 use hashbrown::HashSet;
@@ -23,7 +23,7 @@ const BATCH_NUMBERS: usize = 1 << 17;
 struct Selection<'a> {
     view: View<'a>,
     families: Vec<FamilyId>,
-    is_kept: &'a dyn Fn(FamilyId, u32) -> bool,
+    is_kept: &'a dyn Fn(RegionId) -> bool,
 }
 
 impl Model {
@@ -45,7 +45,7 @@ impl Model {
         }
 
         let scorer = worker.team.per_process(|| scorer_from(solution, &method))?;
-        let labelled: HashSet<(FamilyId, u32)> = labelled_regions.iter().map(|&(family, id, _)| (family, id)).collect();
+        let labelled: HashSet<RegionId> = labelled_regions.iter().map(|found| found.region()).collect();
         let is_reachable = |&family: &FamilyId| match metadata.families[family].source {
             FamilySource::Features => config.family(&metadata.families[family]).grouping().is_none(),
             _ => page_rules.is_some_and(|rules| rules.reaches(family)),
@@ -54,7 +54,7 @@ impl Model {
         let selection = Selection {
             view,
             families: metadata.families.family_ids().filter(is_reachable).collect(),
-            is_kept: &|family, id| scorer.reads(family, id) || labelled.contains(&(family, id)),
+            is_kept: &|region| scorer.reads(region) || labelled.contains(&region),
         };
         let mut count = 0;
         selection.scan(|_, _| count += 1)?;
@@ -66,8 +66,7 @@ impl Model {
         let mut names = to_first_threads(worker, &own_names)?;
         drop(own_names);
         names.sort_unstable();
-        let regions: Vec<RegionId> =
-            names.iter().map(|&[place, _]| RegionId { family: (place >> 32) as u32, region: place as u32 }).collect();
+        let regions: Vec<RegionId> = names.iter().map(|&[place, _]| RegionId::at_position(place)).collect();
         for (family, count) in sizes.regions.with_ids_mut() {
             *count = regions.iter().filter(|id| id.family() == family).count() as u32;
         }
@@ -94,7 +93,7 @@ impl Model {
             sizes,
         };
         let name_hashes = names.into_iter().map(|[_, name_hash]| name_hash).collect();
-        let ids = regions.iter().map(|id| id.region).collect();
+        let ids = regions.iter().map(|id| id.number()).collect();
         let mut model =
             Self { description, name_hashes, ids, reached: Vec::new(), states: Vec::new(), templates, method };
         model.fetch_states(worker, view, &regions)?;
@@ -107,7 +106,7 @@ impl Model {
         let mut batches = regions.chunks(BATCH_NUMBERS / (width + 16) + 1);
         while worker.team.any(batches.len() > 0)? {
             let batch = batches.next().unwrap_or_default();
-            for region in worker.ask(batch, |id| id.owner(view.placement), |&id| view.region(id))? {
+            for region in worker.ask(batch, |&id| view.placement.owner_of_region(id), |&id| view.region(id))? {
                 if self.states.is_empty() && region.state.iter().any(|&value| value != 0.0) {
                     self.description.sizes.state_width = width;
                     self.description.sizes.check(worker.memory)?;
@@ -129,9 +128,9 @@ impl Selection<'_> {
         for shard in self.view.placement.own_shards() {
             for &family in &self.families {
                 self.view.store.table(Relation::REGION_IDS.of(family), shard).scan(|mut entry| {
-                    let region = entry.value.take_value();
-                    if (self.is_kept)(family, region) {
-                        visit(RegionId::new(family, region), entry.hash);
+                    let region = RegionId::new(family, entry.value.take_value());
+                    if (self.is_kept)(region) {
+                        visit(region, entry.hash);
                     }
                     Ok(())
                 })?;

@@ -1,10 +1,10 @@
 //! All that labelling an unseen point takes, as plain data.
 
 use crate::base::error::Result;
-use crate::base::ids::FamilyId;
 use crate::formats::pages::{PageOptions, ReadOptions, ReadingRules};
 use crate::formats::tables::TableOptions;
 use crate::ingest::crawl::PageRules;
+use crate::learn::labels::FoundRegion;
 use crate::results::Solution;
 use crate::runtime::memory::Memory;
 use crate::store::Family;
@@ -22,7 +22,7 @@ pub(crate) struct Description {
     /// None if the store had no pages.
     pub(super) page_rules: Option<PageRules>,
     /// The family, region and class of each label that was given to a region.
-    pub(super) labelled_regions: Vec<(FamilyId, u32, u16)>,
+    pub(super) labelled_regions: Vec<FoundRegion>,
     pub(super) sizes: Sizes,
 }
 

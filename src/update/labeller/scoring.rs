@@ -3,7 +3,7 @@
 use super::answer::Answer;
 use super::model::{Description, Model};
 use crate::base::error::Result;
-use crate::base::ids::{FamilyId, PerFamily};
+use crate::base::ids::{FamilyId, PerFamily, RegionId};
 use crate::config::Config;
 use crate::formats::pages::{Capture, Content};
 use crate::ingest::crawl::LonePage;
@@ -14,7 +14,7 @@ use crate::results::Solution;
 use crate::runtime::worker::Worker;
 use crate::store::Store;
 use crate::store::codec::hash;
-use crate::store::patch::{Link, Outcome, RegionId};
+use crate::store::patch::{Link, Outcome};
 use crate::update::values::{given, inferred};
 use hashbrown::{HashSet, HashTable};
 use std::sync::Arc;
@@ -102,7 +102,7 @@ impl Labeller {
         let mut memberships = Vec::with_capacity(rows.len());
         for repeats in rows.chunk_by(|a, b| a == b) {
             let mut membership = self.membership(WeightedRow { row: repeats[0], weight: 1.0 });
-            if rules.counts_repeats(membership.family) {
+            if rules.counts_repeats(membership.family()) {
                 membership.weight = repeats.len() as f32;
             }
             memberships.push(membership);
@@ -127,16 +127,13 @@ impl Labeller {
             width => &self.states[row as usize * width..][..width],
         };
         let family = FamilyId::new(self.family_ends.iter().take_while(|&&end| end <= row).count());
-        Membership { family, region: self.ids[row as usize], weight, state: RegionState(state) }
+        Membership { region: RegionId::new(family, self.ids[row as usize]), weight, state: RegionState(state) }
     }
 
     fn outcome(&self, evidence: &Evidence, rows: &[u32]) -> Outcome {
         let Description { solution, labelled_regions, .. } = &self.description;
         if !labelled_regions.is_empty() {
-            let link = |&Membership { family, region, weight, .. }: &Membership| Link {
-                region: RegionId::new(family, region),
-                weight,
-            };
+            let link = |&Membership { region, weight, .. }: &Membership| Link { region, weight };
             let links: Vec<Link> = evidence.memberships.iter().map(link).collect();
             if let Some(label) = LabelLookup::with_regions(&solution.classes, labelled_regions).of_regions(&links) {
                 return given(&label, evidence.memberships, 0, self.formula.as_ref(), &solution.decider);

@@ -3,7 +3,7 @@ mod updates;
 
 use super::{Derivation, Families, lead_of, scan_leads};
 use crate::base::error::Result;
-use crate::base::ids::{PerFamily, ShardId};
+use crate::base::ids::{PerFamily, PointId, ShardId};
 use crate::config::{Config, ConfigChoice};
 use crate::formats::pages::{Capture, Content, Page};
 use crate::ingest::build::{Inputs, Intake, build};
@@ -208,7 +208,7 @@ fn ids_and_the_order_of_memberships_are_the_same_on_any_number_of_workers_and_sh
                     for point in 0..points.len() {
                         let row: Vec<u32> = adjacency.rows(point..point + 1)?.row(0).map(|(id, _)| id).collect();
                         assert!(row.is_sorted());
-                        rows.push((points.hash(point)?, family, row));
+                        rows.push((points.hash(PointId::new(point))?, family, row));
                     }
                 }
             }

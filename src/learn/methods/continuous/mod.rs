@@ -15,7 +15,7 @@ use super::{Evidence, Fitted, Problem, Scorer, stored_model};
 use crate::base::error::{Error, Result};
 use crate::base::ids::FamilyId;
 use crate::learn::decide::Beliefs;
-use crate::model::point::best_class;
+use crate::model::point::first_largest;
 use crate::results::Fit;
 use crate::store::{Role, Store, UNREACHED};
 use field::{Field, Pin};
@@ -128,7 +128,7 @@ fn solve_lanes(problem: Problem, grid: &Grid, masses: &[f64], labels: &[Labelled
         let mut scores = vec![0.0; classes];
         for label in held_back {
             field.score(grid, grid.place(label.coordinates), &mut scores);
-            right_alone += u64::from(best_class(&scores) == best_class(&label.distribution));
+            right_alone += u64::from(first_largest(&scores) == first_largest(&label.distribution));
         }
     }
     // A fit holds JSON values, which only JSON can carry.
@@ -159,10 +159,11 @@ fn record(problem: Problem, space: &Space, grid: &Grid, fields: &[Field], belief
             beliefs.record(shard, points.clone(), &scores, width)?;
             for label in given.among(shard, points.clone()).filter(|_| config.labels.lambda > 0.0) {
                 if vectors.get(label.point())?.is_some() {
-                    let own =
-                        scores[(label.point() - points.start) * width..][..classes].iter().map(|score| score.exp());
+                    let own = scores[(label.point().index() - points.start) * width..][..classes]
+                        .iter()
+                        .map(|score| score.exp());
                     let total: f64 = own.clone().sum();
-                    beliefs.settle(shard.rows.start + label.point(), &own.map(|p| p / total).collect::<Vec<_>>());
+                    beliefs.settle(shard.row_of(label.point()), &own.map(|p| p / total).collect::<Vec<_>>());
                 }
             }
         }

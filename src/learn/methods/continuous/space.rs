@@ -2,7 +2,7 @@
 
 use super::grid::{Grid, MOST_AXES, Place};
 use crate::base::error::{Error, Result};
-use crate::base::ids::{FamilyId, PerFamily};
+use crate::base::ids::{FamilyId, PerFamily, PointId};
 use crate::config::Metric;
 use crate::engine::Shard;
 use crate::learn::methods::Problem;
@@ -101,7 +101,7 @@ impl<'a> Space<'a> {
         let below = (SAMPLE << 32) / count.max(1);
         self.each(|shard, point, place| {
             own = Some(widen(own.unwrap_or(nothing), place));
-            sample.extend((shard.points.hash(point)? & u64::from(u32::MAX) < below).then_some(place));
+            sample.extend((shard.points.hash(PointId::new(point))? & u64::from(u32::MAX) < below).then_some(place));
             Ok(())
         })?;
         let extremes = graph.worker.team.all_gather(&own)?.into_iter().flatten().flatten().fold(nothing, widen);
@@ -123,7 +123,7 @@ impl<'a> Space<'a> {
                 None => Some(0.0),
             };
             if value.is_some_and(|value| value < 0.0) {
-                let id = shard.points.name(point)?.id();
+                let id = shard.points.name(PointId::new(point))?.id();
                 return Err(Error::input(format_args!("the {DENSITY} at the point `{id}` is negative")));
             }
             if let (Some(node), Some(value)) = (grid.cell(grid.place(place)), value) {

@@ -4,7 +4,7 @@ use super::classifier::{Classifier, ShareScores};
 use crate::learn::fitting::{Parameters, add};
 use crate::learn::methods::views::{Layer, Scaling};
 use crate::learn::methods::{Evidence, Scorer};
-use crate::model::point::best_class;
+use crate::model::point::first_largest;
 use crate::model::softmax;
 use serde::{Deserialize, Serialize};
 
@@ -49,7 +49,7 @@ impl Scorer for Saved {
         }
 
         // The mixture's part is no sum over memberships. Each is credited by how much it speaks for the best component.
-        let lead = |scores: &[f64]| scores[best_class(&whole)] - scores.iter().sum::<f64>() / classes as f64;
+        let lead = |scores: &[f64]| scores[first_largest(&whole)] - scores.iter().sum::<f64>() / classes as f64;
         let mut credits = likelihoods.iter().map(|part| lead(part) / lead(&whole).max(1e-9));
         let mut explain = |membership: usize, part: &[f64]| {
             let mut part = part.to_vec();

@@ -3,7 +3,7 @@
 use super::dense::Dense;
 use super::words::Words;
 use crate::base::error::{Error, Result};
-use crate::base::ids::{FamilyId, PerFamily};
+use crate::base::ids::{FamilyId, PerFamily, PointId};
 use crate::config::{Penalty, RegionModel};
 use crate::engine::Shard;
 use crate::learn::methods::Problem;
@@ -108,8 +108,8 @@ impl Features {
         Ok(depths)
     }
 
-    pub fn has(&self, shard: &Shard, point: usize) -> bool {
-        self.depths.as_ref().is_none_or(|depths| depths.row(shard.rows.start + point)[0] != UNREACHED)
+    pub fn has(&self, shard: &Shard, point: PointId) -> bool {
+        self.depths.as_ref().is_none_or(|depths| depths.row(shard.row_of(point))[0] != UNREACHED)
     }
 
     /// About the mean variance of a feature.

@@ -27,12 +27,13 @@ impl Scorer for Model {
         }
         let is_word = |family: FamilyId| self.word_weights.get(family.index()).is_some_and(|&weight| weight > 0.0);
         let words = point.memberships.iter().enumerate();
-        let words = words.filter(|(_, word)| is_word(word.family) && word.state.weight() > 0.0);
+        let words = words.filter(|(_, word)| is_word(word.family()) && word.state.weight() > 0.0);
         let mut squares = vec![0.0; self.word_weights.len()];
-        for (_, Membership { family, state: word, .. }) in words.clone() {
-            squares[*family] += word.weight().powi(2);
+        for (_, word) in words.clone() {
+            squares[word.family()] += word.state.weight().powi(2);
         }
-        for (position, &Membership { family, state: word, .. }) in words {
+        for (position, &Membership { region, state: word, .. }) in words {
+            let family = region.family();
             let feature = factor(self.word_weights[family], squares[family]) * word.weight();
             let part: Vec<f64> = word.values().iter().map(|&weight| feature * f64::from(weight)).collect();
             add_multiple(&mut scores, 1.0, &part);

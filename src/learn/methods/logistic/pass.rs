@@ -5,6 +5,7 @@ use super::features::Features;
 use super::kernel::{add_gradient, add_scores, dot};
 use super::words::Words;
 use crate::base::error::Result;
+use crate::base::ids::PointId;
 use crate::engine::{PointBatch, Shard, Sweeper, padded_width};
 use crate::learn::fitting::{Parameters, add};
 use crate::learn::labels::Label;
@@ -83,8 +84,8 @@ impl<'a, T: Real> Passes<'a, T> {
             }
         }
         for shard in &graph.shards {
-            for (point, hash) in shard.points.hashes_of(0..shard.len())?.iter().enumerate() {
-                let is_unlabelled = || given.among(shard, point..point + 1).next().is_none();
+            for (point, hash) in (0..).map(PointId::new).zip(shard.points.hashes_of(0..shard.len())?) {
+                let is_unlabelled = || given.among(shard, point.alone()).next().is_none();
                 if hash & u64::from(u32::MAX) < below && features.has(shard, point) && is_unlabelled() {
                     chosen.push((shard, point));
                 }
@@ -92,7 +93,7 @@ impl<'a, T: Real> Passes<'a, T> {
         }
         let mut rows = Array::new(graph.worker.memory, chosen.len(), self.layout.stride())?;
         for (row, &(shard, point)) in chosen.iter().enumerate() {
-            features.dense.fill(&self.layout, shard, point..point + 1, rows.row_mut(row))?;
+            features.dense.fill(&self.layout, shard, point.alone(), rows.row_mut(row))?;
         }
         self.sample = Some(Sample { rows, labels, points: graph.worker.total(chosen.len() as u64)? });
         Ok(())
@@ -308,7 +309,8 @@ impl<T: Real> Pass<'_, '_, T> {
                 *count = T::ZERO;
             }
         }
-        let labels = self.problem.given.among(shard, points.clone()).map(|label| (label.point() - points.start, label));
+        let labels =
+            self.problem.given.among(shard, points.clone()).map(|label| (label.point().index() - points.start, label));
         let labels: Vec<_> = labels.filter(|&(position, _)| self.counts[position] > T::ZERO).collect();
         let mut rows = std::mem::take(&mut self.rows);
         let values = points.len() * self.layout.stride();

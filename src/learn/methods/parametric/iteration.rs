@@ -5,7 +5,7 @@ use super::rematch;
 use super::roles::Roles;
 use super::view::View;
 use crate::base::error::Result;
-use crate::base::ids::{FamilyId, PerFamily};
+use crate::base::ids::{FamilyId, PerFamily, PointId};
 use crate::engine::{Graph, Reach, Shard, Stripe, Sweeper, padded_width};
 use crate::learn::decide::Beliefs;
 use crate::learn::methods::Problem;
@@ -238,6 +238,6 @@ fn reach(Problem { graph, given, .. }: Problem, roles: &Roles, views: &[View]) -
     let free: Vec<FamilyId> = roles.families.family_ids().filter(|&family| roles.families[family].is_free).collect();
     Reach::search(graph, &free, |shard: &Shard| {
         let is_start = is_start.read(shard.rows.clone());
-        (0..shard.len()).filter(|&point| is_start[point] == 1).collect()
+        (0..shard.len()).map(PointId::new).filter(|&point| is_start[point] == 1).collect()
     })
 }

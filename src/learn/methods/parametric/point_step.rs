@@ -4,12 +4,13 @@ use super::rematch::Confusion;
 use super::roles::Roles;
 use super::view::{Mixtures, View};
 use crate::base::error::Result;
+use crate::base::ids::PointId;
 use crate::config::FirstCount;
 use crate::engine::PointBatch;
 use crate::learn::decide::Beliefs;
 use crate::learn::labels::Label;
 use crate::learn::methods::Problem;
-use crate::model::point::{RowShape, add_scaled, best_class};
+use crate::model::point::{RowShape, add_scaled, first_largest};
 use crate::model::{soft_label, softmax};
 use crate::runtime::memory::Array;
 use serde::{Deserialize, Serialize};
@@ -71,7 +72,7 @@ impl PointStep<'_> {
         let rows = scores.chunks_exact_mut(width).zip(distributions.chunks_exact_mut(width));
         for (point, (scores, distributions)) in points.clone().zip(rows) {
             for (index, view) in self.views.iter_mut().enumerate() {
-                view.score(shard, point, self.parameters.mixtures.get(index), scores)?;
+                view.score(shard, PointId::new(point), self.parameters.mixtures.get(index), scores)?;
                 if pass == Pass::Start && !self.parameters.mixtures.is_empty() {
                     view.prefer_nearest();
                 }
@@ -81,7 +82,7 @@ impl PointStep<'_> {
                     *score *= self.roles.gain_when_alone();
                 }
             }
-            let label = labels.next_if(|label| label.point() == point);
+            let label = labels.next_if(|label| label.point().index() == point);
             for lane in 0..lanes {
                 let columns = self.shape.lane(lane);
                 self.settle(pass, label, lane, &scores[columns.clone()], &mut distributions[columns]);
@@ -102,8 +103,8 @@ impl PointStep<'_> {
         if pass == Pass::Record {
             self.beliefs.record(shard, points.clone(), &scores, width)?;
             for label in given.among(shard, points.clone()) {
-                let settled = &distributions[(label.point() - points.start) * width..][..classes];
-                self.beliefs.settle(shard.rows.start + label.point(), settled);
+                let settled = &distributions[(label.point().index() - points.start) * width..][..classes];
+                self.beliefs.settle(shard.row_of(label.point()), settled);
             }
         }
         for (family, replies) in batch.families() {
@@ -142,7 +143,7 @@ impl PointStep<'_> {
             (Some(label), _) => {
                 if let Some(confusion) = &mut self.confusion {
                     let first = self.shape.lane(lane).start;
-                    confusion.count(first + label.class(), first + best_class(scores));
+                    confusion.count(first + label.class().index(), first + first_largest(scores));
                 }
                 let pull = config.labels.doubt + config.labels.lambda / graph.all_points as f64;
                 let pull = if pass == Pass::Start { 0.0 } else { pull };

@@ -35,13 +35,13 @@ impl Scorer for Stored {
     fn score(&self, point: &Evidence, visit: &mut dyn FnMut(usize, &[f64])) -> Option<Vec<f64>> {
         let role_of = |family: FamilyId| self.roles.families.get(family.index()).copied().unwrap_or_default();
         let weight_of = |membership: &Membership| f64::from(membership.weight) * membership.state.weight();
-        let free = point.memberships.iter().filter(|membership| role_of(membership.family).is_free);
+        let free = point.memberships.iter().filter(|membership| role_of(membership.family()).is_free);
         let free_weight: f64 = free.map(weight_of).sum();
         let gain = if free_weight > 0.0 { 1.0 } else { self.roles.gain_when_alone() };
         let mut scores: Vec<f64> = self.log_prior.iter().map(|prior| gain * self.roles.prior * prior).collect();
         let mut is_heard = false;
         for (index, membership) in point.memberships.iter().enumerate() {
-            let role = role_of(membership.family);
+            let role = role_of(membership.family());
             let weight = weight_of(membership);
             is_heard |= role.words.is_some_and(|factor| factor > 0.0) || (role.is_free && weight > 0.0);
             if weight == 0.0 {

@@ -2,11 +2,11 @@
 
 use super::gaussians::{Form, Mixture};
 use crate::base::error::Result;
-use crate::base::ids::FamilyId;
+use crate::base::ids::{FamilyId, PointId};
 use crate::config::Parametric;
 use crate::engine::{Graph, Shard};
 use crate::learn::methods::Problem;
-use crate::model::point::best_class;
+use crate::model::point::first_largest;
 use crate::store::Store;
 use crate::store::vectors::Vectors;
 use serde::{Deserialize, Serialize};
@@ -70,7 +70,7 @@ impl View {
     pub fn score(
         &mut self,
         shard: &Shard,
-        point: usize,
+        point: PointId,
         mixtures: Option<&Mixtures>,
         scores: &mut [f64],
     ) -> Result<()> {
@@ -89,7 +89,7 @@ impl View {
     /// Gives nearly all of the current point to the likeliest component of each class.
     pub fn prefer_nearest(&mut self) {
         for shares in self.shares.chunks_exact_mut(self.form.components) {
-            let nearest = best_class(shares);
+            let nearest = first_largest(shares);
             shares.fill(KEPT_EVEN / self.form.components as f64);
             shares[nearest] += 1.0 - KEPT_EVEN;
         }

@@ -4,6 +4,7 @@
 //! threshold of its own. Let a point be of a given class with the chance σ(a t + b). The held-back labels are then a
 //! draw from all points in proportion to that chance, which gives a likelihood for a and for the classes' share.
 
+use crate::base::ids::ClassId;
 use crate::model::softmax;
 
 /// The leads of all points are thinned to this many quantiles.
@@ -32,8 +33,8 @@ fn logistic(x: f64) -> f64 {
 }
 
 /// How far the best given class is ahead of the background.
-pub(super) fn lead(scores: &[f64], background: usize) -> f64 {
-    let given = scores.iter().enumerate().filter(|(class, _)| *class != background);
+pub(super) fn lead(scores: &[f64], background: ClassId) -> f64 {
+    let given = scores.iter().enumerate().filter(|(class, _)| *class != background.index());
     given.map(|(_, &score)| score).fold(f64::MIN, f64::max) - scores[background]
 }
 

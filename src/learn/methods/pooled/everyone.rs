@@ -7,7 +7,7 @@ use super::points::{Parts, ShardReader};
 use super::sample::Sample;
 use super::words::embedding::DIRECTIONS;
 use crate::base::error::Result;
-use crate::base::ids::FamilyId;
+use crate::base::ids::{ClassId, FamilyId, PointId};
 use crate::config::ExpertKind;
 use crate::engine::{NearestLabel, Seed, Shard, nearest_labels};
 use crate::learn::methods::Problem;
@@ -28,7 +28,7 @@ pub(super) fn has_faded(spread: &[f32]) -> bool {
 }
 
 /// Makes `class` win narrowly. Without one, all classes tie.
-pub(super) fn lean_faintly(scores: &mut [f32], class: Option<usize>) {
+pub(super) fn lean_faintly(scores: &mut [f32], class: Option<ClassId>) {
     scores.fill(0.0);
     if let Some(class) = class {
         scores[class] = FADED_LEAD;
@@ -82,7 +82,7 @@ impl Everyone<'_> {
             for points in shard.runs(DIRECTIONS) {
                 let mut members = self.sample.members_among(shard.rows_of(&points)).peekable();
                 for (embedding, point) in
-                    embeddings.write(shard.rows_of(&points)).chunks_exact_mut(DIRECTIONS).zip(points)
+                    embeddings.write(shard.rows_of(&points)).chunks_exact_mut(DIRECTIONS).zip(points.map(PointId::new))
                 {
                     if let Some((number, _)) = members.next_if(|(_, member)| member.point == point) {
                         embedding.copy_from_slice(of_members.row(number));
@@ -111,7 +111,7 @@ impl Everyone<'_> {
                 rows.resize(points.len() * width, 0.0);
                 self.add_links(model, &own_rows, &mut rows);
                 let mut members = self.sample.members_among(own_rows.clone()).peekable();
-                for (row, point) in rows.chunks_exact_mut(width).zip(points.clone()) {
+                for (row, point) in rows.chunks_exact_mut(width).zip(points.clone().map(PointId::new)) {
                     if let Some((number, _)) = members.next_if(|(_, member)| member.point == point) {
                         row.copy_from_slice(of_members.row(number));
                         continue;

@@ -7,9 +7,9 @@ use super::algebra::{Matrix, Values};
 use super::experts::Experts;
 use super::words::vocabulary::Source;
 use crate::base::error::Result;
-use crate::base::ids::FamilyId;
+use crate::base::ids::{ClassId, RegionId};
 use crate::learn::methods::Problem;
-use crate::model::point::best_class;
+use crate::model::point::first_largest;
 use crate::model::ranks::Ranks;
 use crate::store::codec::{Take, text};
 use crate::store::{Relation, Store};
@@ -30,7 +30,7 @@ const LEAST_OTHERS: usize = 100;
 #[derive(Serialize, Deserialize)]
 pub(super) enum Unfairness {
     /// One word marks a class's labelled points.
-    Word { class: usize, family: FamilyId, region: u32, of_labels: f64, of_others: f64 },
+    Word { class: ClassId, region: RegionId, of_labels: f64, of_others: f64 },
     /// The held-back labels' margins have this mean rank.
     Ease { rank: f64 },
 }
@@ -52,7 +52,7 @@ fn telltale_word(experts: &Experts, pooled: &Matrix) -> Result<Option<Unfairness
     let mut members = pooled.map_rows(training.memory, 2 * classes, |row, members: &mut [f32], scores| {
         if !training.points[row].has_label() && training.points[row].is_reached() {
             for (task, first) in scores.chunks_exact(layout.alternatives()).zip((0..).step_by(layout.alternatives())) {
-                if let Some(class) = layout.class_at(first + best_class(task)) {
+                if let Some(class) = layout.class_at(first + first_largest(task)) {
                     members[classes + class] = 1.0;
                 }
             }
@@ -86,8 +86,9 @@ fn telltale_word(experts: &Experts, pooled: &Matrix) -> Result<Option<Unfairness
         }
     });
     Ok(best.and_then(|(word, class, of_labels, of_others)| {
-        let (Source::Words { family }, region) = corpus.vocabulary.term_at(word)? else { return None };
-        Some(Unfairness::Word { class, family, region, of_labels, of_others })
+        let (Source::Words { family }, number) = corpus.vocabulary.term_at(word)? else { return None };
+        let region = RegionId::new(family, number);
+        Some(Unfairness::Word { class: ClassId::new(class), region, of_labels, of_others })
     }))
 }
 
@@ -103,7 +104,7 @@ fn ease(experts: &Experts, lanes: &[Matrix]) -> Option<Unfairness> {
         return None;
     }
     let margin = |scores: &[f32]| {
-        let best = best_class(scores);
+        let best = first_largest(scores);
         let others = scores.iter().enumerate().filter(|(class, _)| *class != best);
         (best, f64::from(scores[best] - others.map(|(_, &score)| score).fold(f32::MIN, f32::max)))
     };
@@ -133,9 +134,9 @@ impl Unfairness {
     pub fn warning(&self, problem: Problem, store: &Store) -> Result<String> {
         let percent = |share: f64| format!("{:.0}%", 100.0 * share);
         let sign = match *self {
-            Self::Word { class, family, region, of_labels, of_others } => format!(
+            Self::Word { class, region, of_labels, of_others } => format!(
                 "`{}` stands on {} of the points labelled `{}`, and on {} of the others that got this class",
-                name_of(problem, store, family, region)?,
+                name_of(problem, store, region)?,
                 percent(of_labels),
                 problem.given.coding.outcomes(&problem.given.classes)[class],
                 percent(of_others)
@@ -152,11 +153,11 @@ impl Unfairness {
 }
 
 /// A temporary store can only go from a name to its id, so this reads them all. Collective.
-fn name_of(Problem { graph, .. }: Problem, store: &Store, family: FamilyId, region: u32) -> Result<String> {
+fn name_of(Problem { graph, .. }: Problem, store: &Store, region: RegionId) -> Result<String> {
     let mut found = Vec::new();
     for shard in &graph.shards {
-        store.table(Relation::REGION_IDS.of(family), shard.number).scan(|mut entry| {
-            if entry.value.take_value::<u32>() == region {
+        store.table(Relation::REGION_IDS.of(region.family()), shard.number).scan(|mut entry| {
+            if entry.value.take_value::<u32>() == region.number() {
                 found.push(text(entry.key).to_owned());
             }
             Ok(())

@@ -88,10 +88,9 @@ pub(super) fn reach(Problem { graph, given, .. }: Problem, store: &Store, rules:
 pub(super) fn word_weights(graph: &Graph, parts: &Parts) -> Result<Vec<WordWeight>> {
     let mut own = Vec::new();
     for stripe in graph.stripes.iter().filter(|stripe| parts.word_families.contains(&stripe.family)) {
-        for (region, weight) in
-            (stripe.first_region..).zip(graph.region_weights(stripe)).filter(|(_, weight)| *weight != 1.0)
+        for (region, weight) in stripe.regions().zip(graph.region_weights(stripe)).filter(|(_, weight)| *weight != 1.0)
         {
-            own.push(WordWeight { family: stripe.family, region, weight: weight as f32 });
+            own.push(WordWeight::new(region, weight as f32));
         }
     }
     graph.worker.concatenate(own)

@@ -7,7 +7,7 @@ use super::words::embedding::{self, DIRECTIONS, Embedding, FEATURES};
 use super::words::ridge::Intercepts;
 use super::words::table::TermTable;
 use super::words::vocabulary::{Terms, Vocabulary};
-use crate::base::ids::FamilyId;
+use crate::base::ids::{ClassId, FamilyId};
 use crate::config::ExpertKind;
 use crate::learn::methods::Evidence;
 use crate::model::novelty::Novelty;
@@ -27,7 +27,7 @@ pub(crate) struct Model {
     /// Of the first pool, over the sample. A point's *leanings* are its probabilities less these.
     pub(super) mean_probabilities: Vec<f32>,
     /// The background class, if random points stood in for it.
-    pub(super) background: Option<usize>,
+    pub(super) background: Option<ClassId>,
     /// Of the sample's familiarities: how like the labelled points each is.
     pub(super) familiarities: Ranks,
 }

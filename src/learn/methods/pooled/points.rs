@@ -1,7 +1,7 @@
 //! Reads a worker's stored points as the evidence that a scorer gets.
 
 use crate::base::error::Result;
-use crate::base::ids::FamilyId;
+use crate::base::ids::{FamilyId, PointId, RegionId};
 use crate::engine::{Graph, Shard};
 use crate::ingest::crawl::scan_leads;
 use crate::learn::methods::Evidence;
@@ -44,15 +44,15 @@ impl PointBuffer {
         self.lead.clear();
     }
 
-    fn push_word(&mut self, family: FamilyId, region: u32, weight: f32) {
-        self.memberships.push(Membership { family, region, weight, state: RegionState(&[]) });
+    fn push_word(&mut self, region: RegionId, weight: f32) {
+        self.memberships.push(Membership { region, weight, state: RegionState(&[]) });
     }
 
     pub fn encode(&self, bytes: &mut Vec<u8>) {
         bytes.put_number(self.memberships.len() as u64);
         for word in &self.memberships {
-            bytes.put(word.family.index() as u8);
-            bytes.put([word.region, word.weight.to_bits()]);
+            bytes.put(word.family().index() as u8);
+            bytes.put([word.region.number(), word.weight.to_bits()]);
         }
         bytes.put_number(self.vectors.len() as u64);
         for (family, vector) in &self.vectors {
@@ -67,7 +67,7 @@ impl PointBuffer {
         for _ in 0..bytes.take_number() {
             let family: u8 = bytes.take_value();
             let [region, weight]: [u32; 2] = bytes.take_value();
-            self.push_word(family.into(), region, f32::from_bits(weight));
+            self.push_word(RegionId::new(family.into(), region), f32::from_bits(weight));
         }
         for _ in 0..bytes.take_number() {
             let family: u8 = bytes.take_value();
@@ -110,15 +110,15 @@ impl<'a> ShardReader<'a> {
         Ok(Self { shard, parts, vectors, leads, lead_ends, buffer: PointBuffer::default() })
     }
 
-    pub fn read(&mut self, point: usize) -> Result<&PointBuffer> {
+    pub fn read(&mut self, point: PointId) -> Result<&PointBuffer> {
         self.buffer.clear();
         for &family in &self.parts.word_families {
-            for (region, weight) in self.shard.adjacency[family].rows(point..point + 1)?.row(0) {
-                self.buffer.push_word(family, region, weight);
+            for (region, weight) in self.shard.adjacency[family].rows(point.alone())?.row(0) {
+                self.buffer.push_word(RegionId::new(family, region), weight);
             }
         }
         for (&family, vectors) in self.parts.vector_families.iter().zip(&self.vectors) {
-            for (_, vector) in vectors.among(point..point + 1)?.iter() {
+            for (_, vector) in vectors.among(point.alone())?.iter() {
                 self.buffer.vectors.push((family, vector.to_vec()));
             }
         }
@@ -128,7 +128,7 @@ impl<'a> ShardReader<'a> {
         Ok(&self.buffer)
     }
 
-    fn lead_range(&self, point: usize) -> Range<usize> {
-        point.checked_sub(1).map_or(0, |before| self.lead_ends[before])..self.lead_ends[point]
+    fn lead_range(&self, point: PointId) -> Range<usize> {
+        point.index().checked_sub(1).map_or(0, |before| self.lead_ends[before])..self.lead_ends[point]
     }
 }

@@ -7,7 +7,7 @@ use super::training::{Example, Training};
 use super::weights::{HeldBack, Prior, Weights};
 use crate::base::error::Result;
 use crate::config::{ExpertKind, UsualWeights};
-use crate::model::point::best_class;
+use crate::model::point::first_largest;
 use crate::model::softmax;
 use crate::results::Trust;
 
@@ -194,8 +194,9 @@ impl Pool {
         let training = &experts.training;
         let position = experts.model.lanes[0].experts.iter().position(|expert| expert.kind == ExpertKind::Pairs)?;
         let columns = training.layout.columns();
-        let is_wrong =
-            |label: &&HeldBack| best_class(&label.scores[position * columns..][..columns]) != best_class(&label.target);
+        let is_wrong = |label: &&HeldBack| {
+            first_largest(&label.scores[position * columns..][..columns]) != first_largest(&label.target)
+        };
         let is_comparable = !self.labels.is_empty() && training.background.is_none() && !training.layout.is_multi_label;
         is_comparable.then(|| self.labels.iter().filter(is_wrong).count() as f64 / self.labels.len() as f64)
     }

@@ -107,11 +107,8 @@ impl RegionRows<'_> {
     /// Gives a stripe of link regions its weights and values. One that no label reaches has nothing to say.
     fn fill_links(&self, stripe: &Stripe, states: &mut [f32]) {
         let Some(links) = self.links else { return };
-        let Some(first) = links
-            .families
-            .contains(&stripe.family)
-            .then(|| links.graph.own_row(stripe.family, stripe.first_region))
-            .flatten()
+        let Some(first) =
+            links.families.contains(&stripe.family).then(|| links.graph.own_row(stripe.first())).flatten()
         else {
             return;
         };

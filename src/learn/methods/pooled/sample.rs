@@ -7,6 +7,7 @@ use super::algebra::Matrix;
 use super::layout::Layout;
 use super::points::{Parts, PointBuffer, ShardReader};
 use crate::base::error::Result;
+use crate::base::ids::PointId;
 use crate::engine::{Graph, Shard};
 use crate::learn::labels::Label;
 use crate::learn::methods::{Evidence, Problem};
@@ -59,13 +60,13 @@ impl SampledPoint {
 #[derive(Clone, Copy)]
 pub(super) struct Member<'a> {
     pub shard: &'a Shard,
-    pub point: usize,
+    pub point: PointId,
 }
 
 impl Member<'_> {
     /// Its row in an array over this worker's points.
     pub fn row(self) -> usize {
-        self.shard.rows.start + self.point
+        self.shard.row_of(self.point)
     }
 }
 
@@ -126,9 +127,9 @@ impl<'a> Sample<'a> {
         for shard in &graph.shards {
             let mut labels = given.of(shard).peekable();
             for (point, &hash) in shard.points.hashes_of(0..shard.len())?.iter().enumerate() {
-                let label = labels.next_if(|label| label.point() == point);
+                let label = labels.next_if(|label| label.point().index() == point);
                 if label.map_or_else(|| is_drawn(hash, share), |label| is_kept(label, hash)) {
-                    members.push(Member { shard, point });
+                    members.push(Member { shard, point: PointId::new(point) });
                     sizes[shard.number.index()] += 1;
                 }
             }
@@ -224,7 +225,7 @@ impl<'a> Sample<'a> {
     pub fn collect_points(&self, problem: Problem, depths: &Array<u32>) -> Result<Vec<SampledPoint>> {
         let given = problem.given;
         let collected = self.collect(1, &mut |member, row| {
-            let label = given.among(member.shard, member.point..member.point + 1).next();
+            let label = given.among(member.shard, member.point.alone()).next();
             row[0] = SampledPoint {
                 hash: member.shard.points.hash(member.point)?,
                 vote: given.duplicates.vote(member.row()),
@@ -241,7 +242,7 @@ impl<'a> Sample<'a> {
     /// The probabilities that each point's label stands for, or zeros, on the first worker. Collective.
     pub fn collect_targets(&self, problem: Problem, layout: Layout) -> Result<Matrix> {
         self.collect(layout.columns(), &mut |member, target| {
-            if let Some(label) = problem.given.among(member.shard, member.point..member.point + 1).next() {
+            if let Some(label) = problem.given.among(member.shard, member.point.alone()).next() {
                 layout.write_target(label, target);
             }
             Ok(())

@@ -7,11 +7,11 @@ use super::links::spread::to_scores;
 use super::model::{Expert, Model, Reading};
 use super::regions::Part;
 use super::words::embedding::{self, DIRECTIONS, WIDTHS};
-use crate::base::ids::FamilyId;
+use crate::base::ids::{ClassId, RegionId};
 use crate::config::ExpertKind;
 use crate::learn::methods::scoring::Scored;
 use crate::learn::methods::{Evidence, Scorer};
-use crate::model::point::best_class;
+use crate::model::point::first_largest;
 use crate::model::score_formula::Membership;
 use std::sync::Arc;
 
@@ -31,7 +31,8 @@ struct Heard {
 impl Model {
     /// What a membership weighs among the point's links. 0 for any other, and for a region that has nothing to say.
     fn link_weight(&self, membership: &Membership) -> f32 {
-        let is_link = self.link_families.contains(&membership.family) && membership.region != Membership::UNSTORED;
+        let is_link =
+            self.link_families.contains(&membership.family()) && membership.region.number() != Membership::UNSTORED;
         if is_link { membership.weight * membership.state.weight() as f32 } else { 0.0 }
     }
 
@@ -108,7 +109,7 @@ impl Model {
             let leanings = Part::Leanings.of(&neighbourhood.means, pooled.len());
             let mut probabilities = self.mean_probabilities.clone();
             add_multiple(&mut probabilities, 1.0, leanings);
-            lean_faintly(&mut pooled, Some(best_class(&probabilities)));
+            lean_faintly(&mut pooled, Some(ClassId::new(first_largest(&probabilities))));
         }
         self.by_class(&pooled)
     }
@@ -209,8 +210,8 @@ impl Scorer for Arc<Model> {
         self.weighted_experts().map(part_of).collect()
     }
 
-    fn reads(&self, family: FamilyId, region: u32) -> bool {
-        let is_word = self.terms.as_ref().is_some_and(|terms| terms.vocabulary.row_of_word(family, region).is_some());
-        is_word || self.link_families.contains(&family)
+    fn reads(&self, region: RegionId) -> bool {
+        let is_word = self.terms.as_ref().is_some_and(|terms| terms.vocabulary.row_of_word(region).is_some());
+        is_word || self.link_families.contains(&region.family())
     }
 }

@@ -236,8 +236,8 @@ impl<'s, 'a: 's> Solve<'s, 'a> {
             }
             layout.to_probabilities(leanings);
             for label in given.among(shard, points.clone()) {
-                let lanes =
-                    leanings[(label.point() - points.start) * means.len()..][..means.len()].chunks_exact_mut(columns);
+                let lanes = leanings[(label.point().index() - points.start) * means.len()..][..means.len()]
+                    .chunks_exact_mut(columns);
                 for (_, probabilities) in lanes.enumerate().filter(|(lane, _)| !label.is_held_back_in(*lane)) {
                     layout.write_target(label, probabilities);
                 }

@@ -4,6 +4,7 @@ use super::algebra::{Matrix, add_multiple};
 use super::layout::Layout;
 use super::sample::SampledPoint;
 use crate::base::error::{Error, Result};
+use crate::base::ids::ClassId;
 use crate::config::Config;
 use crate::learn::methods::Problem;
 use crate::runtime::memory::Memory;
@@ -44,12 +45,12 @@ pub(super) struct Training<'a> {
     /// For each example, the probabilities that its label stands for.
     pub targets: Matrix,
     /// The background class, if random points stand in for it.
-    pub background: Option<usize>,
+    pub background: Option<ClassId>,
     threads: rayon::ThreadPool,
 }
 
 /// The background class, if it has too few labels to be a class like any other.
-pub(super) fn unknown_background(Problem { given, .. }: Problem) -> Option<usize> {
+pub(super) fn unknown_background(Problem { given, .. }: Problem) -> Option<ClassId> {
     let labels: f64 = given.counts[0].iter().sum();
     given.background.filter(|&class| given.counts[0][class] < ENOUGH_BACKGROUND * labels)
 }

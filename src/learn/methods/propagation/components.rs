@@ -1,11 +1,12 @@
 //! Which class gets several components, and what a sweep does for them.
 
 use crate::base::error::Result;
+use crate::base::ids::ClassId;
 use crate::engine::Shard;
 use crate::learn::methods::Problem;
 use crate::model::Real;
 use crate::model::coding::Coding;
-use crate::model::point::{RowShape, best_class};
+use crate::model::point::{RowShape, first_largest};
 use crate::model::split_class::{Background, SplitClass};
 use crate::runtime::memory::Array;
 use std::ops::Range;
@@ -23,7 +24,7 @@ pub(super) struct Components {
 
 impl Components {
     /// Collective.
-    pub fn of_background(problem: Problem, class: usize, novelties: Array<f32>) -> Result<Self> {
+    pub fn of_background(problem: Problem, class: ClassId, novelties: Array<f32>) -> Result<Self> {
         let settings = &problem.config.background;
         let given = problem.given;
         let share = settings.share.value().map_or_else(|| estimate_share(problem, class, &novelties), Ok)?;
@@ -38,11 +39,11 @@ impl Components {
     pub fn of_largest(Problem { config, given, .. }: Problem) -> Option<Self> {
         let counts = &given.counts[0];
         let words = &config.words;
-        let class = best_class(counts);
+        let class = ClassId::new(first_largest(counts));
         let classes = counts.len();
         let usual = (counts.iter().sum::<f64>() - counts[class]) / (classes - 1) as f64;
         let parts = counts[class] / usual.max(words.labels_per_component as f64);
-        let mut others = counts.iter().enumerate().filter(|&(other, _)| other != class);
+        let mut others = counts.iter().enumerate().filter(|&(other, _)| other != class.index());
         if others.any(|(_, &count)| count * words.least_lead > counts[class]) {
             return None;
         }
@@ -94,12 +95,12 @@ impl Components {
 /// If the given classes had a share s of all points, and were the least novel, held-back labels would spread evenly
 /// over the novelties from 0 to s. Their lower half, where the background is thinnest, then has the mean s ÷ 4.
 /// Collective.
-fn estimate_share(Problem { graph, given, .. }: Problem, background: usize, novelties: &Array<f32>) -> Result<f64> {
+fn estimate_share(Problem { graph, given, .. }: Problem, background: ClassId, novelties: &Array<f32>) -> Result<f64> {
     let of_shard = |shard: &Shard| -> Vec<f32> {
         let labels = given.of(shard).filter(|label| label.class() != background);
         let held_back =
             labels.filter_map(|label| Some((label, (1..given.lanes).find(|&it| label.is_held_back_in(it))?)));
-        held_back.map(|(label, lane)| novelties.row(shard.rows.start + label.point())[lane]).collect()
+        held_back.map(|(label, lane)| novelties.row(shard.row_of(label.point()))[lane]).collect()
     };
     let mut held_back = graph.worker.concatenate(graph.shards.iter().flat_map(of_shard).collect())?;
     held_back.sort_unstable_by(f32::total_cmp);

@@ -66,10 +66,10 @@ fn publish_words<T: Real>(
             vote[all] = given.duplicates.vote(row).into();
         }
         for label in given.among(batch.shard, batch.points.clone()) {
-            let vote = &mut votes[(label.point() - batch.points.start) * width..];
+            let vote = &mut votes[(label.point().index() - batch.points.start) * width..];
             for lane in (0..shape.lanes).filter(|&lane| !label.is_held_back_in(lane)) {
                 for (class, p) in label.classes() {
-                    vote[shape.lane(lane).start + class] = T::of(p) * vote[all];
+                    vote[shape.lane(lane).start + class.index()] = T::of(p) * vote[all];
                 }
             }
         }

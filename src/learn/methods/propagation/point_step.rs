@@ -3,7 +3,7 @@
 use super::components::Components;
 use super::weights::Weights;
 use crate::base::error::Result;
-use crate::base::ids::FamilyId;
+use crate::base::ids::{ClassId, FamilyId, PointId};
 use crate::engine::{PointBatch, Shard};
 use crate::learn::decide::Beliefs;
 use crate::learn::labels::{GivenLabels, Label};
@@ -58,7 +58,7 @@ impl<T: Real> PointStep<'_, T> {
         for label in self.given.among(shard, points.clone()) {
             let mut distribution = label.distribution(shape.classes);
             if let Some(Components { split, .. }) = &self.components {
-                distribution.swap(split.class, split.column_for(shard.points.hash(label.point())?));
+                distribution.swap(split.class.index(), split.column_for(shard.points.hash(label.point())?));
             }
             let lanes = (0..shape.lanes).filter(|&lane| !label.is_held_back_in(lane));
             for lane in lanes {
@@ -71,12 +71,12 @@ impl<T: Real> PointStep<'_, T> {
         let mut labels = self.given.among(shard, points.clone()).peekable();
         for (point, &hash) in points.clone().zip(shard.points.hashes_of(points)?) {
             let row = shard.rows.start + point;
-            let label = labels.next_if(|label| label.point() == point);
+            let label = labels.next_if(|label| label.point().index() == point);
             for lane in components.seeded_lanes(row, hash, self.given.duplicates.vote(row).into()) {
                 if label.is_none_or(|label| label.is_held_back_in(lane)) {
                     let mut distribution = vec![0.0; shape.classes];
                     distribution[components.split.column_for(hash)] = 1.0;
-                    self.speak(batch, point, lane, &distribution);
+                    self.speak(batch, PointId::new(point), lane, &distribution);
                 }
             }
         }
@@ -84,10 +84,10 @@ impl<T: Real> PointStep<'_, T> {
     }
 
     /// Makes a point reply with this distribution in one lane.
-    fn speak(&self, batch: &mut PointBatch<T>, point: usize, lane: usize, distribution: &[f64]) {
+    fn speak(&self, batch: &mut PointBatch<T>, point: PointId, lane: usize, distribution: &[f64]) {
         let shape = self.shape;
-        let row = batch.shard.rows.start + point;
-        let index = point - batch.points.start;
+        let row = batch.shard.row_of(point);
+        let index = point.index() - batch.points.start;
         let vote = f64::from(self.given.duplicates.vote(row));
         batch.silent = false;
         for (family, replies) in batch.families() {
@@ -117,7 +117,7 @@ impl<T: Real> PointStep<'_, T> {
         let settled: Vec<_> = labels.map(|label| (label, self.settle(shard, label, scores, points.start))).collect();
         to_deviations(scores, self.shape);
         for (label, lanes) in settled {
-            let row = &mut scores[(label.point() - points.start) * self.shape.width..];
+            let row = &mut scores[(label.point().index() - points.start) * self.shape.width..];
             for lane in (0..self.shape.lanes).filter(|&lane| !label.is_held_back_in(lane)) {
                 for column in self.shape.lane(lane) {
                     row[column] = deviation(lanes[column], self.shape);
@@ -191,8 +191,8 @@ impl<T: Real> PointStep<'_, T> {
     /// A given point's distribution in every lane, from the scores that its regions give it.
     fn settle(&mut self, shard: &Shard, label: Label, scores: &[T], first: usize) -> Vec<f64> {
         let shape = self.shape;
-        let row = shard.rows.start + label.point();
-        let scores = &scores[(label.point() - first) * shape.width..][..shape.lanes * shape.classes];
+        let row = shard.row_of(label.point());
+        let scores = &scores[(label.point().index() - first) * shape.width..][..shape.lanes * shape.classes];
         let mut lanes: Vec<f64> = scores.iter().map(|score| score.wide()).collect();
         let pull = self.weights.formula.pull_on(weight_from(self.weights.free_inverses.row(row)[0]));
         let classes = self.given.classes.len();
@@ -203,7 +203,7 @@ impl<T: Real> PointStep<'_, T> {
             if label.is_held_back_in(lane) {
                 let scores = split.map_or_else(|| scores.to_vec(), |split| split.merged(scores).collect());
                 // No label can show a background that has none to be right, so none may count against it.
-                let rivals = (0..classes).filter(|&other| Some(other) != self.given.unlabelled_background());
+                let rivals = ClassId::all(classes).filter(|&other| Some(other) != self.given.unlabelled_background());
                 self.findings.held_back_errors +=
                     u64::from(rivals.filter(|&other| scores[other] >= scores[class]).count() > 1);
             } else if let Some(split) = split {

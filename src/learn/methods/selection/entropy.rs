@@ -8,7 +8,7 @@ use super::passes::Passes;
 use super::state::{LaneProgress, Regions};
 use super::trials::{GIVEN, Outcome, Trial, entropy_of, most_at_once, try_weights};
 use crate::base::error::Result;
-use crate::base::ids::FamilyId;
+use crate::base::ids::RegionId;
 use crate::learn::methods::Problem;
 use crate::runtime::memory::Array;
 
@@ -91,9 +91,9 @@ fn best_candidates(
     let mut count = 4 * wanted;
     while count > 0 {
         let to_beat = best.get(wanted - 1).map(|last| last.0);
-        let trials = next_trials(passes, regions, count.min(most), |family, region, state, sums| {
-            let row = passes.problem.graph.own_row(family, region)?;
-            let bound = passes.rank(sums[classes + 1] * discount(passes, row), family, region);
+        let trials = next_trials(passes, regions, count.min(most), |region, state, sums| {
+            let row = passes.problem.graph.own_row(region)?;
+            let bound = passes.rank(sums[classes + 1] * discount(passes, row), region);
             let may_win = after.is_none_or(|after| bound > after) && to_beat.is_none_or(|to_beat| bound < to_beat);
             (state[0] == 0.0 && sums[classes] > 0.0 && sums[classes + 1] > 0.0 && may_win).then_some(bound)
         })?;
@@ -126,9 +126,8 @@ fn reweigh(passes: &Passes, regions: &mut Regions, points: &Array<f64>) -> Resul
     let mut after = None;
     let mut largest = 0.0f64;
     loop {
-        let trials = next_trials(passes, regions, most, |family, region, state, _| {
-            Some(passes.rank(0.0, family, region))
-                .filter(|&rank| state[0] > 0.0 && after.is_none_or(|after| rank > after))
+        let trials = next_trials(passes, regions, most, |region, state, _| {
+            Some(passes.rank(0.0, region)).filter(|&rank| state[0] > 0.0 && after.is_none_or(|after| rank > after))
         })?;
         let Some(last) = trials.last() else { break };
         after = Some(last.rank);
@@ -151,27 +150,27 @@ fn next_trials(
     passes: &Passes,
     regions: &Regions,
     count: usize,
-    rank: impl Fn(FamilyId, u32, &[f64], &[f64]) -> Option<Rank>,
+    rank: impl Fn(RegionId, &[f64], &[f64]) -> Option<Rank>,
 ) -> Result<Vec<Trial>> {
     let Problem { graph, given, .. } = passes.problem;
     let mut leaders = Leaders::new(count);
     for stripe in graph.stripes.iter().filter(|stripe| passes.families.contains(&stripe.family)) {
         let states = regions.read(stripe.rows.clone()).chunks_exact(regions.width());
         let rows = states.zip(passes.sums.read(stripe.rows.clone()).chunks_exact(passes.sums.width()));
-        let ranks = (stripe.first_region..).zip(rows).filter_map(|(id, row)| rank(stripe.family, id, row.0, row.1));
+        let ranks = stripe.regions().zip(rows).filter_map(|(id, row)| rank(id, row.0, row.1));
         for rank in ranks {
             leaders.offer(rank);
         }
     }
     let trial = |rank: Rank| {
-        let row = graph.own_row(rank.family(), rank.region)?;
+        let row = graph.own_row(rank.region)?;
         let classes = given.classes.len();
         let total = passes.totals.row(row)[0];
         let sums = passes.sums.row(row);
         Some(Trial {
             rank,
             total,
-            unit: passes.family_weight(rank.family()) / total,
+            unit: passes.family_weight(rank.region.family()) / total,
             state: regions.row(row).to_vec(),
             mean: sums[..classes].iter().map(|sum| sum / sums[classes]).collect(),
             entropy: sums[classes + 1],
@@ -185,7 +184,7 @@ fn next_trials(
 }
 
 fn adopt(passes: &Passes, regions: &mut Regions, trial: &Trial, outcome: &Outcome) {
-    if let Some(row) = passes.problem.graph.own_row(trial.rank.family(), trial.rank.region) {
+    if let Some(row) = passes.problem.graph.own_row(trial.rank.region) {
         let state = regions.row_mut(row);
         state[0] = outcome.weight * trial.unit;
         state[1..].copy_from_slice(&outcome.log_q);

@@ -1,7 +1,7 @@
 //! The best few regions of all workers, in an order that does not depend on the workers.
 
 use crate::base::error::Result;
-use crate::base::ids::FamilyId;
+use crate::base::ids::{FamilyId, RegionId};
 use crate::runtime::worker::Worker;
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
@@ -10,20 +10,16 @@ use std::cmp::Reverse;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Rank {
     score: Reverse<u32>,
-    family: u32,
+    family: FamilyId,
     /// Follows from the region's members. Its id would not do, as that depends on the number of workers.
     mark: u32,
-    pub region: u32,
+    pub region: RegionId,
 }
 
 impl Rank {
     /// The score, which must not be negative, is rounded to f32: sums that differ only by their order then tie.
-    pub fn new(score: f64, family: FamilyId, region: u32, mark: u32) -> Self {
-        Self { score: Reverse(0), family: family.index() as u32, mark, region }.with_score(score)
-    }
-
-    pub fn family(self) -> FamilyId {
-        FamilyId::new(self.family as usize)
+    pub fn new(score: f64, region: RegionId, mark: u32) -> Self {
+        Self { score: Reverse(0), family: region.family(), mark, region }.with_score(score)
     }
 
     pub fn with_score(self, score: f64) -> Self {

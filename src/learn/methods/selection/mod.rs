@@ -137,13 +137,13 @@ fn record<'a>(passes: &mut Passes<'a>, lanes: &[Regions], mut depths: Array<u32>
 
 /// Gives labelled regions their labels and the thesis's infinite weight, for the points that come later.
 fn trust_labelled_regions(Problem { graph, config, given }: Problem, regions: &mut Regions) {
-    for &(family, region, class) in &given.regions {
-        let Some(row) = graph.own_row(family, region) else { continue };
+    for found in &given.regions {
+        let Some(row) = graph.own_row(found.region()) else { continue };
         let state = regions.row_mut(row);
         if std::mem::replace(&mut state[0], INFINITE_WEIGHT) != INFINITE_WEIGHT {
             state[1..].fill(config.selection.least_probability.ln());
         }
-        state[1 + usize::from(class)] = 0.0;
+        state[1 + found.class().index()] = 0.0;
     }
 }
 

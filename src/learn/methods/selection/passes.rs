@@ -3,7 +3,7 @@
 use super::leaders::Rank;
 use super::state::Regions;
 use crate::base::error::{Error, Result};
-use crate::base::ids::{FamilyId, PerFamily};
+use crate::base::ids::{FamilyId, PerFamily, RegionId};
 use crate::engine::{PointBatch, Sweeper, Weighting, padded_width};
 use crate::learn::labels::Label;
 use crate::learn::methods::Problem;
@@ -75,10 +75,10 @@ impl<'a> Passes<'a> {
     }
 
     /// For one of this worker's regions.
-    pub fn rank(&self, score: f64, family: FamilyId, region: u32) -> Rank {
-        let mark = self.problem.graph.own_row(family, region).map_or(0, |row| self.marks.row(row)[0]);
+    pub fn rank(&self, score: f64, region: RegionId) -> Rank {
+        let mark = self.problem.graph.own_row(region).map_or(0, |row| self.marks.row(row)[0]);
         // Large regions have large sums, which must not put them last.
-        Rank::new(score, family, region, mark.reverse_bits())
+        Rank::new(score, region, mark.reverse_bits())
     }
 
     pub fn is_tiled(&self) -> bool {
@@ -112,7 +112,7 @@ impl<'a> Passes<'a> {
             let mut labels = labels.filter(|label| !label.is_held_back_in(lane)).peekable();
             let rows = heard.chunks_exact(width).zip(replies.chunks_exact_mut(width));
             for ((point, row), (sums, own)) in batch.points.clone().zip(batch.rows()).zip(rows) {
-                let label = labels.next_if(|label| label.point() == point);
+                let label = labels.next_if(|label| label.point().index() == point);
                 reply(SweptPoint { row, label, sums: &sums[..regions.width()] }, &mut own[..regions.width() + 1]);
             }
             for (_, rows) in batch.families() {

@@ -7,11 +7,11 @@ use super::leaders::Leaders;
 use super::passes::{Passes, SweptPoint};
 use super::state::{LaneProgress, Regions};
 use crate::base::error::Result;
-use crate::base::ids::FamilyId;
+use crate::base::ids::{FamilyId, RegionId};
 use crate::config::Selection;
 use crate::engine::Stripe;
 use crate::learn::methods::Problem;
-use crate::model::point::best_class;
+use crate::model::point::first_largest;
 
 /// Mean log probabilities that are closer than this are equal but for rounding.
 const TIE: f64 = 1e-9;
@@ -61,7 +61,7 @@ fn vote(point: SweptPoint, votes: &mut [f64]) {
             votes[class] = probability;
         }
     } else if weight > 0.0 {
-        let best = best_class(scores);
+        let best = first_largest(scores);
         if scores.iter().filter(|&&score| score >= scores[best] - TIE * weight).count() == 1 {
             votes[best] = 1.0;
         }
@@ -74,11 +74,10 @@ fn admit(passes: &Passes, regions: &mut Regions, family: FamilyId, quota: usize)
     let classes = given.classes.len();
     let memory = graph.worker.memory;
     let stripes = || graph.stripes.iter().filter(|stripe| stripe.family == family);
-    let candidate = |region: u32, votes: &[f64]| {
-        let class = best_class(votes);
+    let candidate = |region: RegionId, votes: &[f64]| {
+        let class = first_largest(votes);
         let support = votes.iter().sum::<f64>();
-        (votes[class] > (config.selection.purity + TIE) * support)
-            .then(|| (class, passes.rank(support, family, region)))
+        (votes[class] > (config.selection.purity + TIE) * support).then(|| (class, passes.rank(support, region)))
     };
     let bytes = Leaders::bytes(graph.worker, quota.min(graph.families[family].regions as usize));
     memory.require(bytes, "this many selected regions")?;
@@ -101,10 +100,10 @@ fn admit(passes: &Passes, regions: &mut Regions, family: FamilyId, quota: usize)
     Ok(stripes().map(|stripe| set_regions(passes, regions, stripe, is_admitted)).sum())
 }
 
-fn votes_of<'a>(passes: &'a Passes, stripe: &Stripe) -> impl Iterator<Item = (u32, &'a [f64])> + use<'a> {
+fn votes_of<'a>(passes: &'a Passes, stripe: &Stripe) -> impl Iterator<Item = (RegionId, &'a [f64])> + use<'a> {
     let classes = passes.problem.given.classes.len();
     let rows = passes.sums.read(stripe.rows.clone()).chunks_exact(passes.sums.width());
-    (stripe.first_region..).zip(rows.map(move |row| &row[..classes]))
+    stripe.regions().zip(rows.map(move |row| &row[..classes]))
 }
 
 /// Gives the chosen regions the smoothed mean of their votes, and the others no weight. Returns how many were chosen.
@@ -112,7 +111,7 @@ fn set_regions(
     passes: &Passes,
     regions: &mut Regions,
     stripe: &Stripe,
-    is_chosen: impl Fn(u32, &[f64]) -> bool,
+    is_chosen: impl Fn(RegionId, &[f64]) -> bool,
 ) -> u64 {
     let smoothing = passes.problem.config.selection.smoothing;
     let weight = passes.family_weight(stripe.family);

@@ -134,9 +134,9 @@ impl Members {
         for shard in graph.shards.iter().filter(|shard| shard.len() > 0) {
             graph.worker.team.check()?;
             for (index, trial) in trials.iter().enumerate() {
-                let region = trial.rank.region;
+                let region = trial.rank.region.number();
                 let mut own = Vec::new();
-                shard.adjacency[trial.rank.family()].members(region..region + 1, |_, points, weights| {
+                shard.adjacency[trial.rank.region.family()].members(region..region + 1, |_, points, weights| {
                     let weights = weights.iter().copied().chain(std::iter::repeat(1.0));
                     own.extend(points.iter().copied().zip(weights));
                 })?;

@@ -7,9 +7,10 @@
 use super::choice::two_views;
 use super::{Features, NaiveBayes, Rounds, Scaling};
 use crate::base::error::Result;
+use crate::base::ids::ClassId;
 use crate::learn::fitting::Plan;
 use crate::learn::methods::{Fitted, Problem};
-use crate::model::point::best_class;
+use crate::model::point::first_largest;
 use crate::runtime::memory::Array;
 use crate::store::Store;
 use crate::store::codec::hash;
@@ -66,7 +67,7 @@ struct Guesses {
 #[derive(Serialize, Deserialize)]
 struct Offer {
     view: u8,
-    class: u16,
+    class: ClassId,
     /// Narrow, so that margins which differ by rounding are equal, and the hash decides.
     margin: f32,
     hash: u64,
@@ -95,10 +96,8 @@ impl Guesses {
         let mut taken = BTreeSet::new();
         for rivals in offers.chunk_by(|a, b| (a.view, a.class) == (b.view, b.class)) {
             let new = rivals.iter().filter(|offer| taken.insert((offer.worker, offer.row)));
-            for offer in
-                new.take(quotas[usize::from(rivals[0].class)]).filter(|offer| offer.worker as usize == team.index())
-            {
-                self.classes.row_mut(offer.row)[lane] = offer.class + 1;
+            for offer in new.take(quotas[rivals[0].class]).filter(|offer| offer.worker as usize == team.index()) {
+                self.classes.row_mut(offer.row)[lane] = offer.class.index() as u16 + 1;
             }
         }
         self.counts[lane] += taken.len() as u64;
@@ -116,14 +115,13 @@ impl Guesses {
                 return;
             }
             features.shares.multiply(scores.row(point.row), lane, &mut total);
-            let class = best_class(&total);
+            let class = ClassId::new(first_largest(&total));
             for view in (0..2).filter(|&view| point.has(view)) {
                 features.shares.alone(scores.row(point.row), view, lane, &mut total);
-                let others = total.iter().enumerate().filter(|other| other.0 != class);
+                let others = total.iter().enumerate().filter(|other| other.0 != class.index());
                 let margin = total[class] - others.fold(f64::MIN, |best, other| best.max(*other.1));
                 if margin > LEAST_MARGIN {
                     let view = view as u8;
-                    let class = class as u16;
                     let margin = margin as f32;
                     offers.push(Offer { view, class, margin, hash: point.hash, worker, row: point.row });
                 }

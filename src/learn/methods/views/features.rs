@@ -4,7 +4,7 @@
 
 use super::coordinates::{Coordinates, VectorFamily};
 use crate::base::error::Result;
-use crate::base::ids::{FamilyId, PerFamily};
+use crate::base::ids::{FamilyId, PerFamily, PointId};
 use crate::config::{FamilySettings, RegionModel};
 use crate::engine::{Reach, Shard, Sweeper, padded_width};
 use crate::learn::fitting::{Parameters, add};
@@ -170,7 +170,7 @@ impl<'a> Features<'a> {
                 let hashes = shard.points.hashes_of(points.clone())?;
                 let rows = shard.rows_of(&points);
                 for ((point, &hash), &present) in points.zip(hashes).zip(self.present.read(rows)) {
-                    let label = labels.next_if(|label| label.point() == point);
+                    let label = labels.next_if(|label| label.point().index() == point);
                     let row = shard.rows.start + point;
                     visit(PointFeatures { row, hash, label, vote: given.duplicates.vote(row).into(), present });
                 }
@@ -291,7 +291,7 @@ impl<'a> Features<'a> {
         }
         let seeds_of = |shard: &Shard| {
             let with_vectors = seeds.read(shard.rows.clone()).iter().enumerate().filter(|(_, seed)| **seed == 1);
-            with_vectors.map(|(point, _)| point).chain(given.of(shard).map(Label::point)).collect()
+            with_vectors.map(|(point, _)| PointId::new(point)).chain(given.of(shard).map(Label::point)).collect()
         };
         let has_words =
             |family: &FamilyId| self.words.iter().any(|words| words.weights.word_inverses[*family].is_some());

@@ -110,7 +110,7 @@ pub(super) fn held_back_errors(features: &Features, scores: &Array<f64>) -> Resu
     for shard in &graph.shards {
         for label in features.problem.given.of(shard) {
             let Some(lane) = (1..shape.lanes).find(|&lane| label.is_held_back_in(lane)) else { continue };
-            features.shares.multiply(scores.row(shard.rows.start + label.point()), lane, &mut total);
+            features.shares.multiply(scores.row(shard.row_of(label.point())), lane, &mut total);
             errors += u64::from(total.iter().filter(|&&score| score >= total[label.class()] - 1e-9).count() > 1);
         }
     }

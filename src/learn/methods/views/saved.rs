@@ -7,7 +7,6 @@ use crate::base::error::Result;
 use crate::engine::Stripe;
 use crate::learn::fitting::{Parameters, add};
 use crate::learn::methods::{Evidence, Fitted, stored_model};
-use crate::model::score_formula::Membership;
 use crate::store::{Relation, Role, Store, UNREACHED};
 use serde::{Deserialize, Serialize};
 
@@ -51,8 +50,9 @@ impl Layer {
         let power = if self.scaling == Scaling::Unit { 2.0 } else { 1.0 };
         let counted = || {
             let all = point.memberships.iter().enumerate().filter(|(_, membership)| membership.state.weight() > 0.0);
-            all.filter_map(|(index, &Membership { family, state: region, .. })| {
-                Some((index, family, (*self.view_of.get(family.index())?)?, region))
+            all.filter_map(|(index, membership)| {
+                let family = membership.family();
+                Some((index, family, (*self.view_of.get(family.index())?)?, membership.state))
             })
         };
         let mut norms = vec![0.0; self.view_of.len()];

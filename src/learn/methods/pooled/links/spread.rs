@@ -5,6 +5,7 @@
 
 use super::operator::{Links, Steps, inverse};
 use crate::base::error::Result;
+use crate::base::ids::ClassId;
 use crate::engine::{Anderson, Shard};
 use crate::learn::labels::Label;
 use crate::learn::methods::pooled::algebra::add_multiple;
@@ -71,7 +72,7 @@ impl<'a> Sources<'a> {
 
     /// Adds a label's u to the lanes of its point's `row`.
     fn add(&self, shard: &Shard, label: Label, row: &mut [f32]) {
-        let point = shard.rows.start + label.point();
+        let point = shard.row_of(label.point());
         let weight = self.problem.given.duplicates.vote(point) * inverse(self.links.degrees.row(point)[0].all).sqrt();
         let mut target = vec![0.0; self.layout.columns()];
         self.layout.write_target(label, &mut target);
@@ -86,7 +87,7 @@ impl<'a> Sources<'a> {
     fn add_all(&self, shard: &Shard, points: Range<usize>, rows: &mut [f32]) {
         let width = rows.len() / points.len();
         for label in self.problem.given.among(shard, points.clone()) {
-            self.add(shard, label, &mut rows[(label.point() - points.start) * width..][..width]);
+            self.add(shard, label, &mut rows[(label.point().index() - points.start) * width..][..width]);
         }
     }
 
@@ -130,7 +131,7 @@ pub(crate) fn spread(problem: Problem, links: &Links, depths: &Array<u32>, store
 
 /// Turns one lane's visits into what ln(1 + x) makes scores of. Walks from everywhere visit every point alike.
 #[inline]
-pub(crate) fn to_scores(visits: &mut [f32], background: Option<usize>) {
+pub(crate) fn to_scores(visits: &mut [f32], background: Option<ClassId>) {
     if let Some(class) = background {
         visits[class] = 1.0;
     }

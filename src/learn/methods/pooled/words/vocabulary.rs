@@ -5,7 +5,7 @@
 
 use super::pieces::{hash_pairs, hash_pieces};
 use crate::base::error::Result;
-use crate::base::ids::FamilyId;
+use crate::base::ids::{FamilyId, RegionId};
 use crate::config::Metric;
 use crate::learn::methods::Evidence;
 use crate::learn::methods::pooled::algebra::Matrix;
@@ -90,9 +90,20 @@ pub(crate) struct Terms {
 /// A weight that the user gives to a word.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct WordWeight {
-    pub family: FamilyId,
-    pub region: u32,
-    pub weight: f32,
+    family: FamilyId,
+    #[serde(rename = "region")]
+    number: u32,
+    weight: f32,
+}
+
+impl WordWeight {
+    pub fn new(region: RegionId, weight: f32) -> Self {
+        Self { family: region.family(), number: region.number(), weight }
+    }
+
+    fn region(self) -> RegionId {
+        RegionId::new(self.family, self.number)
+    }
 }
 
 impl Vocabulary {
@@ -118,7 +129,7 @@ impl Vocabulary {
                 entries += 1;
             };
             for word in point.memberships {
-                if let Some((_, slot)) = vocabulary.slot_of_word(word.family, word.region) {
+                if let Some((_, slot)) = vocabulary.slot_of_word(word.region) {
                     count(slot);
                 }
             }
@@ -134,13 +145,13 @@ impl Vocabulary {
         })?;
         entries += moments.iter().map(|moments| moments.sums.len() * training.points.len()).sum::<usize>();
         for word in weights.iter().filter(|word| word.weight == 0.0) {
-            if let Some((_, slot)) = vocabulary.slot_of_word(word.family, word.region) {
+            if let Some((_, slot)) = vocabulary.slot_of_word(word.region()) {
                 sums.row_mut(slot)[0] = 0.0;
             }
         }
         vocabulary.give_rows(training, &sums, &moments);
         for word in weights {
-            if let Some(row) = vocabulary.row_of_word(word.family, word.region) {
+            if let Some(row) = vocabulary.row_of_word(word.region()) {
                 vocabulary.rarities[row as usize] *= word.weight;
             }
         }
@@ -238,10 +249,11 @@ impl Vocabulary {
     }
 
     #[inline]
-    fn slot_of_word(&self, family: FamilyId, region: u32) -> Option<(u8, usize)> {
-        let group = (*self.group_of_family.get(family.index())?)?;
+    fn slot_of_word(&self, region: RegionId) -> Option<(u8, usize)> {
+        let group = (*self.group_of_family.get(region.family().index())?)?;
         let slots = &self.groups[usize::from(group)].slots;
-        ((region as usize) < slots.len()).then(|| (group, slots.start + region as usize))
+        let number = region.number() as usize;
+        (number < slots.len()).then(|| (group, slots.start + number))
     }
 
     #[inline]
@@ -251,8 +263,8 @@ impl Vocabulary {
         (bits & bit != 0).then(|| self.rows_before[slot / 64] + (bits & (bit - 1)).count_ones())
     }
 
-    pub fn row_of_word(&self, family: FamilyId, region: u32) -> Option<u32> {
-        self.row_of_slot(self.slot_of_word(family, region)?.1)
+    pub fn row_of_word(&self, region: RegionId) -> Option<u32> {
+        self.row_of_slot(self.slot_of_word(region)?.1)
     }
 
     /// The source of the term in this row, and its id there.
@@ -314,7 +326,7 @@ impl Vocabulary {
         totals.clear();
         totals.resize(self.groups.len(), [0.0; 2]);
         for (position, word) in point.memberships.iter().enumerate() {
-            let Some((group, slot)) = self.slot_of_word(word.family, word.region) else { continue };
+            let Some((group, slot)) = self.slot_of_word(word.region) else { continue };
             let Some(row) = self.row_of_slot(slot) else { continue };
             let rarity = self.rarities[row as usize];
             // A count is damped. A weight under 1 is no count, and stays as it is.
