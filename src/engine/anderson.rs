@@ -3,7 +3,7 @@
 //! It keeps two copies of the regions' state for each past step, on disk if need be, so the result does not depend on
 //! the memory budget.
 
-use super::exact::{self, ExactSum};
+use super::exact::ExactSum;
 use super::graph::Graph;
 use crate::base::error::Result;
 use crate::model::Real;
@@ -35,12 +35,13 @@ impl<T: Real> Anderson<T> {
     }
 
     /// Moves `state`, which holds deviations and led to `result`, to the next state. The first column of `weights` is
-    /// each region's weight. Returns how many times as far as the bare step that was. Collective.
+    /// each region's weight. Returns how many times as far as the bare step that was. It keeps `result`, and leaves
+    /// another array of that size in its place. Collective.
     pub fn advance(
         &mut self,
         graph: &Graph,
         state: &mut Array<T>,
-        result: &Array<T>,
+        result: &mut Array<T>,
         weights: &Array<T>,
     ) -> Result<f64> {
         let width = state.width();
@@ -51,28 +52,30 @@ impl<T: Real> Anderson<T> {
             self.steps.push(graph.region_array(width)?);
         }
         self.order.push(newest);
-        // The mix magnifies the products' last digits, so those must not depend on which worker has which region.
-        let is_exact = graph.sums_exactly(width);
-        let product_of = |a: &[T], b: &[T]| if is_exact { exact::dot(a, b) } else { ExactSum::of(dot(a, b)) };
+        std::mem::swap(result, &mut self.results[newest]);
+        let result = &self.results[newest];
+        let mut roots = Vec::new();
         let mut products = vec![ExactSum::default(); self.order.len()];
-        for rows in state.chunks() {
+        for stripes in graph.stripe_runs(width) {
+            let rows = stripes[0].rows.start..stripes[stripes.len() - 1].rows.end;
             let before = state.read(rows.clone());
             let after = result.read(rows.clone());
-            self.results[newest].write(rows.clone()).copy_from_slice(after);
             let step = self.steps[newest].write(rows.clone());
             for ((step, &before), &after) in step.iter_mut().zip(before).zip(after) {
                 *step = after - before;
             }
-            let roots: Vec<T> = weights
-                .read(rows.clone())
-                .iter()
-                .step_by(weights.width())
-                .map(|weight| T::of(weight.wide().sqrt()))
-                .collect();
+            roots.clear();
+            roots.extend(weights.read(rows.clone()).iter().step_by(weights.width()));
+            take_square_roots(&mut roots);
             scale_rows(step, &roots, width);
             let step = self.steps[newest].read(rows.clone());
             for (product, &past) in products.iter_mut().zip(&self.order) {
-                product.merge(product_of(step, self.steps[past].read(rows.clone())));
+                let past = self.steps[past].read(rows.clone());
+                // The mix magnifies the products' last digits. A stripe's part is the same whichever worker has it.
+                for stripe in stripes {
+                    let values = (stripe.rows.start - rows.start) * width..(stripe.rows.end - rows.start) * width;
+                    product.merge(ExactSum::of(dot(&step[values.clone()], &past[values])));
+                }
             }
         }
         for (product, &past) in totals(graph, &products)?.into_iter().zip(&self.order) {
@@ -155,6 +158,13 @@ fn totals(graph: &Graph, own: &[ExactSum]) -> Result<Vec<f64>> {
 fn add_difference<T: Real>(total: &mut [T], past: &[T], newest: &[T], share: T) {
     for ((total, &past), &newest) in total.iter_mut().zip(past).zip(newest) {
         *total += share * (past - newest);
+    }
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn take_square_roots<T: Real>(values: &mut [T]) {
+    for value in values {
+        *value = T::of(value.wide().sqrt());
     }
 }
 

@@ -1,16 +1,17 @@
 //! Sums that do not depend on the order of their terms, and so not on the workers, the shards or the schedule.
 //!
 //! A sum keeps twice the digits of its terms: an f64 for f32 terms, and an f64 with its rounding error for f64 terms. The
-//! order then shows only far below the last digit of a term, which the final rounding drops. That takes twice the memory
-//! traffic, so only [small graphs](super::graph::Graph::sums_exactly) are summed in this way.
+//! order then shows only far below the last digit of a term, which the final rounding drops. For f32 terms that
+//! costs a sixth of a sweep.
 //!
 //! A point's own sum needs none of this: on every schedule it adds its regions in the order of their ids.
 //!
 //! A row of such sums lies in the room of two rows of terms.
 
-use super::kernel::Addition;
+use super::decoded::{Decoded, MOST_AHEAD};
+use super::kernel::{self, Addition};
 use crate::model::Real;
-use crate::store::adjacency::Rows;
+use crate::runtime::memory::prefetch;
 use bytemuck::{cast_slice, cast_slice_mut};
 use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
@@ -65,14 +66,8 @@ impl ExactSum {
 }
 
 #[inline(always)]
-fn is_f32<T>() -> bool {
+pub(super) fn is_f32<T>() -> bool {
     size_of::<T>() == size_of::<f32>()
-}
-
-/// How many f64 a row of sums takes.
-#[inline(always)]
-fn row_length<T>(width: usize) -> usize {
-    if is_f32::<T>() { width } else { 2 * width }
 }
 
 /// These loops are `while` loops for the same reason as [`kernel::add`](super::kernel::add)'s.
@@ -90,23 +85,19 @@ fn add_to_group(group: &mut [f64; 2 * GROUP], terms: [f64; GROUP]) {
 }
 
 #[inline(always)]
-fn add_row<T: Real>(sums: &mut [f64], row: &[T], weight: T) {
+fn add_f64_row(sums: &mut [f64], row: &[f64], weight: f64) {
+    let sums = sums.as_chunks_mut().0;
     let row = row.as_chunks::<GROUP>().0;
     let mut group = 0;
     while group < row.len() {
         let [a, b, c, d] = row[group];
-        let terms = [(weight * a).wide(), (weight * b).wide(), (weight * c).wide(), (weight * d).wide()];
-        if is_f32::<T>() {
-            let sums = &mut sums.as_chunks_mut::<GROUP>().0[group];
-            *sums = [sums[0] + terms[0], sums[1] + terms[1], sums[2] + terms[2], sums[3] + terms[3]];
-        } else {
-            add_to_group(&mut sums.as_chunks_mut().0[group], terms);
-        }
+        add_to_group(&mut sums[group], [weight * a, weight * b, weight * c, weight * d]);
         group += 1;
     }
 }
 
 /// Adds other sums to those in `total`.
+#[multiversion(targets("x86_64+avx2+fma"))]
 pub(super) fn merge<T: Real>(total: &mut [T], other: &[T]) {
     let total: &mut [f64] = cast_slice_mut(total);
     let other: &[f64] = cast_slice(other);
@@ -125,64 +116,64 @@ pub(super) fn merge<T: Real>(total: &mut [T], other: &[T]) {
     }
 }
 
-#[inline(always)]
-fn rounded<T: Real>(group: &[f64], column: usize) -> T {
-    T::of(if is_f32::<T>() {
-        group[column]
-    } else {
-        ExactSum { rounded: group[column], error: group[GROUP + column] }.value()
-    })
-}
-
-/// Rounds the sums into the first half of their room, and returns that half.
-pub(super) fn round<T: Real>(sums: &mut [T]) -> &mut [T] {
-    let count = sums.len() / 2;
-    for first in (0..count).step_by(GROUP) {
-        let group: &[f64] = cast_slice(&sums[2 * first..][..2 * GROUP]);
-        let rounded = [rounded(group, 0), rounded(group, 1), rounded(group, 2), rounded(group, 3)];
-        sums[first..][..GROUP].copy_from_slice(&rounded);
+/// Rounds each of the `sums` to the precision of their terms.
+#[multiversion(targets("x86_64+avx2+fma"))]
+pub(super) fn round<T: Real>(sums: &[T], rounded: &mut [T]) {
+    let sums: &[f64] = cast_slice(sums);
+    if is_f32::<T>() {
+        for (rounded, &sum) in rounded.iter_mut().zip(sums) {
+            *rounded = T::of(sum);
+        }
+        return;
     }
-    &mut sums[..count]
+    for (rounded, group) in rounded.as_chunks_mut::<GROUP>().0.iter_mut().zip(sums.as_chunks().0) {
+        *rounded = std::array::from_fn(|column| T::of(ExactSum::load(group, column).value()));
+    }
 }
 
 /// Adds each point's row of `replies`, weighted, to the `sums` of its regions.
-#[multiversion(targets("x86_64+avx2+fma"))]
-pub(super) fn scatter<T: Real>(rows: Rows<'_>, replies: &[T], width: usize, sums: &mut [T]) {
-    let length = row_length::<T>(width);
+pub(super) fn scatter<T: Real>(rows: &Decoded, replies: &[T], width: usize, sums: &mut [T]) {
+    if rows.is_empty() {
+        return;
+    }
     let sums: &mut [f64] = cast_slice_mut(sums);
-    for (point, reply) in replies.chunks_exact(width).enumerate() {
-        for (region, weight) in rows.row(point) {
-            add_row(&mut sums[region as usize * length..][..length], reply, weight.into());
-        }
+    if is_f32::<T>() {
+        kernel::scatter(rows, replies, width, sums)
+    } else if rows.is_weighted() {
+        scatter_f64::<true>(rows, cast_slice(replies), width, sums)
+    } else {
+        scatter_f64::<false>(rows, cast_slice(replies), width, sums)
     }
 }
 
 /// Carries out one tile's additions of replies.
-#[multiversion(targets("x86_64+avx2+fma"))]
 pub(super) fn add_rows<T: Real>(additions: &[Addition], from: &[T], width: usize, sums: &mut [T]) {
-    let length = row_length::<T>(width);
     let sums: &mut [f64] = cast_slice_mut(sums);
-    for addition in additions {
-        let row = &from[addition.from as usize * width..][..width];
-        add_row(&mut sums[addition.to as usize * length..][..length], row, addition.weight.into());
+    if is_f32::<T>() {
+        kernel::add_rows(additions, from, width, sums)
+    } else {
+        add_f64_rows(additions, cast_slice(from), width, sums)
     }
 }
 
 #[multiversion(targets("x86_64+avx2+fma"))]
-pub(super) fn dot<T: Real>(a: &[T], b: &[T]) -> ExactSum {
-    let (a_groups, a_rest) = a.as_chunks::<GROUP>();
-    let (b_groups, b_rest) = b.as_chunks::<GROUP>();
-    let mut group = [0.0; 2 * GROUP];
-    for (a, b) in a_groups.iter().zip(b_groups) {
-        let product = |column: usize| a[column].wide() * b[column].wide();
-        add_to_group(&mut group, [product(0), product(1), product(2), product(3)]);
+fn scatter_f64<const WEIGHTED: bool>(rows: &Decoded<'_>, replies: &[f64], width: usize, sums: &mut [f64]) {
+    for (reply, memberships) in replies.chunks_exact(width).zip(rows.points(sums.len() / width / 2)) {
+        memberships.each::<WEIGHTED>(
+            MOST_AHEAD,
+            #[inline(always)]
+            |region, later, weight| {
+                prefetch(sums.as_ptr(), later * 2 * width);
+                add_f64_row(&mut sums[region * 2 * width..][..2 * width], reply, weight.map_or(1.0, f64::from));
+            },
+        );
     }
-    let mut total = ExactSum::default();
-    for column in 0..GROUP {
-        total.merge(ExactSum::load(&group, column));
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn add_f64_rows(additions: &[Addition], from: &[f64], width: usize, sums: &mut [f64]) {
+    for addition in additions {
+        let row = &from[addition.from as usize * width..][..width];
+        add_f64_row(&mut sums[addition.to as usize * 2 * width..][..2 * width], row, addition.weight.into());
     }
-    for (a, b) in a_rest.iter().zip(b_rest) {
-        total.add(a.wide() * b.wide());
-    }
-    total
 }

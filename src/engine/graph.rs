@@ -11,9 +11,6 @@ use bytemuck::Pod;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-/// Up to this many memberships times values in a row, a sweep is so short that exact sums cost little time.
-const MOST_EXACT_ADDITIONS: u64 = 1 << 23;
-
 pub(crate) struct Graph<'a> {
     pub worker: Worker<'a>,
     pub placement: Placement,
@@ -123,6 +120,11 @@ impl<'a> Graph<'a> {
         self.stripes.last().map_or(0, |last| last.rows.end)
     }
 
+    /// Its stripes, in runs that are small enough to take from many arrays of this `width` at once.
+    pub(super) fn stripe_runs(&self, width: usize) -> impl Iterator<Item = &[Stripe]> {
+        self.stripes.chunks(((32 << 10) / (STRIPE * width)).max(1))
+    }
+
     /// Zeros for each of this worker's points.
     pub fn point_array<T: Pod>(&self, width: usize) -> Result<Array<T>> {
         Array::streamed(self.worker.memory, self.own_points(), width)
@@ -145,12 +147,6 @@ impl<'a> Graph<'a> {
     pub(super) fn row_of_slot(&self, slot: usize) -> Option<usize> {
         let found = self.stripes.binary_search_by_key(&(slot - slot % STRIPE), |stripe| stripe.first_slot);
         found.ok().map(|index| self.stripes[index].rows.start + slot % STRIPE)
-    }
-
-    /// Whether rows of this width get [exact sums](super::exact). Workers, shards and memory must have no say in it.
-    pub(super) fn sums_exactly(&self, width: usize) -> bool {
-        let memberships: u64 = self.families.iter().map(|family| family.memberships).sum();
-        memberships * width as u64 <= MOST_EXACT_ADDITIONS
     }
 
     pub(super) fn slots(&self) -> usize {

@@ -1,113 +1,71 @@
 //! The inner loops of a sweep, compiled for a few row widths and for the instructions that the processor has.
 
+use super::decoded::{Decoded, MOST_AHEAD};
 use crate::model::Real;
 use crate::runtime::memory::{CACHE_LINE, prefetch};
-use crate::store::adjacency::Rows;
 use multiversion::multiversion;
-use std::ops::Range;
 
-/// How many memberships ahead a region's row is fetched.
-const AHEAD: usize = 96;
-/// The same for rows of more than [`NARROW`] values, which take longer each.
-const WIDE_AHEAD: usize = AHEAD / 3;
+/// How many memberships ahead a row of more than [`NARROW`] values is fetched. Narrow rows take less time each, and most
+/// are in the cache already, so it takes [`MOST_AHEAD`] of them to keep the memory busy.
+const WIDE_AHEAD: usize = 64;
 /// The compiler unrolls the addition of a row only up to this width.
 const NARROW: usize = 16;
 /// Wider rows are handled in pieces of this many values.
 pub(super) const PIECE: usize = 8;
 
 /// Calls `$fixed` with the row's width and the presence of weights as constants, if the width is a common one. A row then
-/// stays in registers. Otherwise it evaluates `$other`.
+/// stays in registers. Otherwise it calls `$wide`.
 macro_rules! with_fixed_width {
-    ($fixed:ident($rows:ident, $from:ident, $to:ident), $width:ident, $other:expr) => {
-        with_fixed_width!($fixed($rows, $from, $to), $width in [4, 8, 16, 24, 32, 40, 48, 64, 96], $other)
+    ($fixed:ident, $wide:ident, $sum:ty, ($rows:ident, $from:ident, $width:ident, $to:ident)) => {
+        with_fixed_width!($fixed, $wide, $sum, ($rows, $from, $width, $to), [4, 8, 16, 24, 32, 40, 48, 64, 96])
     };
-    ($fixed:ident($rows:ident, $from:ident, $to:ident), $width:ident in [$($common:literal),*], $other:expr) => {
+    ($fixed:ident, $wide:ident, $sum:ty, ($rows:ident, $from:ident, $width:ident, $to:ident), [$($common:literal),*]) => {
         match $width {
             $(
-                $common if $rows.weights.is_empty() => $fixed::<T, $common, false>($rows, $from, $to),
-                $common => $fixed::<T, $common, true>($rows, $from, $to),
+                $common if $rows.is_weighted() => $fixed::<T, $sum, $common, true>($rows, $from, $to),
+                $common => $fixed::<T, $sum, $common, false>($rows, $from, $to),
             )*
-            _ => $other,
+            _ if $rows.is_weighted() => $wide::<T, $sum, true>($rows, $from, $width, $to),
+            _ => $wide::<T, $sum, false>($rows, $from, $width, $to),
         }
     };
 }
 
 /// Sets each row of `sums` to the weighted sum of the `messages` of that point's regions.
-pub(super) fn gather<T: Real>(rows: Rows, messages: &[T], width: usize, sums: &mut [T]) {
-    if rows.starts.is_empty() {
+pub(super) fn gather<T: Real>(rows: &Decoded, messages: &[T], width: usize, sums: &mut [T]) {
+    if rows.is_empty() {
         return sums.fill(T::ZERO);
     }
-    with_fixed_width!(gather_fixed(rows, messages, sums), width, gather_wide(rows, messages, width, sums))
+    with_fixed_width!(gather_fixed, gather_wide, T, (rows, messages, width, sums))
 }
 
-/// Adds each point's row of `replies`, weighted, to the `sums` of its regions.
-pub(super) fn scatter<T: Real>(rows: Rows, replies: &[T], width: usize, sums: &mut [T]) {
-    if rows.starts.is_empty() {
+/// Adds each point's row of `replies`, weighted, to the `sums` of its regions, which may have more digits.
+pub(super) fn scatter<T: Real, S: Real>(rows: &Decoded, replies: &[T], width: usize, sums: &mut [S]) {
+    if rows.is_empty() {
         return;
     }
-    with_fixed_width!(scatter_fixed(rows, replies, sums), width, scatter_wide(rows, replies, width, sums))
-}
-
-/// Reads ids without a branch.
-#[derive(Clone, Copy)]
-struct Ids<'a> {
-    bytes: &'a [u8],
-    stride: usize,
-    mask: u32,
-    last: usize,
-}
-
-impl<'a> Ids<'a> {
-    #[inline(always)]
-    fn of(rows: &Rows<'a>) -> Self {
-        assert!(rows.ids.len() >= 4);
-        let mask = u32::MAX >> (32 - 8 * rows.id_bytes);
-        Self { bytes: rows.ids, stride: rows.id_bytes, mask, last: rows.ids.len() - 4 }
-    }
-
-    /// Visits each of a row's entries with its id, and with an id further on to prefetch with.
-    #[inline(always)]
-    fn each<const WIDTH: usize>(self, entries: Range<usize>, mut visit: impl FnMut(usize, usize, usize)) {
-        let end = entries.end * self.stride;
-        assert!(end <= self.last);
-        let ahead = if WIDTH <= NARROW { AHEAD } else { WIDE_AHEAD } * self.stride;
-        let ahead = if end + ahead <= self.last { ahead } else { 0 };
-        // SAFETY: no offset below exceeds `last`, which is four bytes before the end.
-        let read =
-            |at: usize| (unsafe { self.bytes.as_ptr().add(at).cast::<u32>().read_unaligned() } & self.mask) as usize;
-        for entry in entries {
-            visit(entry, read(entry * self.stride), read(entry * self.stride + ahead));
-        }
-    }
-
-    /// Past the end it gives some number, which is good enough to prefetch with.
-    #[inline(always)]
-    fn get(self, entry: usize) -> usize {
-        // SAFETY: the offset is at most `last`, which is four bytes before the end.
-        let word =
-            unsafe { self.bytes.as_ptr().add((entry * self.stride).min(self.last)).cast::<u32>().read_unaligned() };
-        (word & self.mask) as usize
-    }
+    with_fixed_width!(scatter_fixed, scatter_wide, S, (rows, replies, width, sums))
 }
 
 /// The loops here are `while` loops because an incremental build does not inline iterators, and is then far slower.
 #[inline(always)]
-pub(super) fn add<T: Real, const WIDTH: usize>(sum: &mut [T; WIDTH], row: &[T; WIDTH], weight: Option<T>) {
+fn add<T: Real, S: Real, const WIDTH: usize>(sum: &mut [S; WIDTH], row: &[T; WIDTH], weight: Option<T>) {
     let mut total = *sum;
     let row = *row;
     let mut column = 0;
     while column < WIDTH {
-        total[column] += match weight {
+        let term = match weight {
             Some(weight) => weight * row[column],
             None => row[column],
         };
+        total[column] += S::of(term.wide());
         column += 1;
     }
     *sum = total;
 }
 
 #[inline(always)]
-fn add_fixed<T: Real, const WIDTH: usize>(sum: &mut [T; WIDTH], row: &[T; WIDTH], weight: Option<T>) {
+fn add_fixed<T: Real, S: Real, const WIDTH: usize>(sum: &mut [S; WIDTH], row: &[T; WIDTH], weight: Option<T>) {
     if WIDTH <= NARROW {
         return add(sum, row, weight);
     }
@@ -115,7 +73,7 @@ fn add_fixed<T: Real, const WIDTH: usize>(sum: &mut [T; WIDTH], row: &[T; WIDTH]
 }
 
 #[inline(always)]
-fn add_pieces<T: Real>(sum: &mut [T], row: &[T], weight: Option<T>) {
+fn add_pieces<T: Real, S: Real>(sum: &mut [S], row: &[T], weight: Option<T>) {
     let sum = sum.as_chunks_mut::<PIECE>().0;
     let row = &row.as_chunks::<PIECE>().0[..sum.len()];
     let mut piece = 0;
@@ -133,29 +91,50 @@ fn prefetch_row<T, const WIDTH: usize>(rows: &[[T; WIDTH]], row: usize) {
     }
 }
 
+/// How many memberships ahead a row is fetched.
+const fn ahead(width: usize) -> usize {
+    if width <= NARROW { MOST_AHEAD } else { WIDE_AHEAD }
+}
+
 #[multiversion(targets("x86_64+avx2+fma"))]
-fn gather_fixed<T: Real, const WIDTH: usize, const WEIGHTED: bool>(rows: Rows<'_>, messages: &[T], sums: &mut [T]) {
-    let ids = Ids::of(&rows);
+fn gather_fixed<T: Real, S: Real, const WIDTH: usize, const WEIGHTED: bool>(
+    rows: &Decoded<'_>,
+    messages: &[T],
+    sums: &mut [S],
+) {
     let messages = messages.as_chunks::<WIDTH>().0;
-    for (point, out) in sums.as_chunks_mut::<WIDTH>().0.iter_mut().enumerate() {
-        let mut sum = [T::ZERO; WIDTH];
-        ids.each::<WIDTH>(rows.entries(point), |entry, id, later| {
-            prefetch_row(messages, later);
-            add_fixed(&mut sum, &messages[id], WEIGHTED.then(|| rows.weights[entry].into()));
-        });
+    for (out, memberships) in sums.as_chunks_mut::<WIDTH>().0.iter_mut().zip(rows.points(messages.len())) {
+        let mut sum = [S::ZERO; WIDTH];
+        memberships.each::<WEIGHTED>(
+            ahead(WIDTH),
+            #[inline(always)]
+            |region, later, weight| {
+                prefetch_row(messages, later);
+                // SAFETY: `points` has checked every region against the length.
+                add_fixed(&mut sum, unsafe { messages.get_unchecked(region) }, weight.map(T::from));
+            },
+        );
         *out = sum;
     }
 }
 
 #[multiversion(targets("x86_64+avx2+fma"))]
-fn scatter_fixed<T: Real, const WIDTH: usize, const WEIGHTED: bool>(rows: Rows<'_>, replies: &[T], sums: &mut [T]) {
-    let ids = Ids::of(&rows);
+fn scatter_fixed<T: Real, S: Real, const WIDTH: usize, const WEIGHTED: bool>(
+    rows: &Decoded<'_>,
+    replies: &[T],
+    sums: &mut [S],
+) {
     let sums = sums.as_chunks_mut::<WIDTH>().0;
-    for (point, &reply) in replies.as_chunks::<WIDTH>().0.iter().enumerate() {
-        ids.each::<WIDTH>(rows.entries(point), |entry, id, later| {
-            prefetch_row(sums, later);
-            add_fixed(&mut sums[id], &reply, WEIGHTED.then(|| rows.weights[entry].into()));
-        });
+    for (&reply, memberships) in replies.as_chunks::<WIDTH>().0.iter().zip(rows.points(sums.len())) {
+        memberships.each::<WEIGHTED>(
+            ahead(WIDTH),
+            #[inline(always)]
+            |region, later, weight| {
+                prefetch_row(sums, later);
+                // SAFETY: `points` has checked every region against the length.
+                add_fixed(unsafe { sums.get_unchecked_mut(region) }, &reply, weight.map(T::from));
+            },
+        );
     }
 }
 
@@ -166,27 +145,41 @@ fn prefetch_wide<T>(values: &[T], region: usize, width: usize) {
 }
 
 #[multiversion(targets("x86_64+avx2+fma"))]
-fn gather_wide<T: Real>(rows: Rows<'_>, messages: &[T], width: usize, sums: &mut [T]) {
-    let ids = Ids::of(&rows);
-    sums.fill(T::ZERO);
-    for (point, sum) in sums.chunks_exact_mut(width).enumerate() {
-        for entry in rows.entries(point) {
-            prefetch_wide(messages, ids.get(entry + WIDE_AHEAD), width);
-            let weight = rows.weights.get(entry).map_or(T::ONE, |&weight| weight.into());
-            add_pieces(sum, &messages[ids.get(entry) * width..][..width], Some(weight));
-        }
+fn gather_wide<T: Real, S: Real, const WEIGHTED: bool>(
+    rows: &Decoded<'_>,
+    messages: &[T],
+    width: usize,
+    sums: &mut [S],
+) {
+    sums.fill(S::ZERO);
+    for (sum, memberships) in sums.chunks_exact_mut(width).zip(rows.points(messages.len() / width)) {
+        memberships.each::<WEIGHTED>(
+            WIDE_AHEAD,
+            #[inline(always)]
+            |region, later, weight| {
+                prefetch_wide(messages, later, width);
+                add_pieces(sum, &messages[region * width..][..width], weight.map(T::from));
+            },
+        );
     }
 }
 
 #[multiversion(targets("x86_64+avx2+fma"))]
-fn scatter_wide<T: Real>(rows: Rows<'_>, replies: &[T], width: usize, sums: &mut [T]) {
-    let ids = Ids::of(&rows);
-    for (point, reply) in replies.chunks_exact(width).enumerate() {
-        for entry in rows.entries(point) {
-            prefetch_wide(sums, ids.get(entry + WIDE_AHEAD), width);
-            let weight = rows.weights.get(entry).map_or(T::ONE, |&weight| weight.into());
-            add_pieces(&mut sums[ids.get(entry) * width..][..width], reply, Some(weight));
-        }
+fn scatter_wide<T: Real, S: Real, const WEIGHTED: bool>(
+    rows: &Decoded<'_>,
+    replies: &[T],
+    width: usize,
+    sums: &mut [S],
+) {
+    for (reply, memberships) in replies.chunks_exact(width).zip(rows.points(sums.len() / width)) {
+        memberships.each::<WEIGHTED>(
+            WIDE_AHEAD,
+            #[inline(always)]
+            |region, later, weight| {
+                prefetch_wide(sums, later, width);
+                add_pieces(&mut sums[region * width..][..width], reply, weight.map(T::from));
+            },
+        );
     }
 }
 
@@ -199,49 +192,98 @@ pub(super) struct Addition {
 }
 
 /// Carries out one tile's additions, in either direction.
+pub(super) fn add_rows<T: Real, S: Real>(additions: &[Addition], from: &[T], width: usize, to: &mut [S]) {
+    match width {
+        4 => add_fixed_rows::<T, S, 4>(additions, from, to),
+        8 => add_fixed_rows::<T, S, 8>(additions, from, to),
+        16 => add_fixed_rows::<T, S, 16>(additions, from, to),
+        _ => add_wide_rows(additions, from, width, to),
+    }
+}
+
 #[multiversion(targets("x86_64+avx2+fma"))]
-pub(super) fn add_rows<T: Real>(additions: &[Addition], from: &[T], width: usize, to: &mut [T]) {
+fn add_fixed_rows<T: Real, S: Real, const WIDTH: usize>(additions: &[Addition], from: &[T], to: &mut [S]) {
+    let from = from.as_chunks::<WIDTH>().0;
+    let to = to.as_chunks_mut::<WIDTH>().0;
     for (index, addition) in additions.iter().enumerate() {
         if let Some(later) = additions.get(index + WIDE_AHEAD) {
-            prefetch(from.as_ptr(), later.from as usize * width);
-            prefetch(to.as_ptr(), later.to as usize * width);
+            prefetch_row(from, later.from as usize);
+            prefetch_row(to, later.to as usize);
+        }
+        add(&mut to[addition.to as usize], &from[addition.from as usize], Some(addition.weight.into()));
+    }
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn add_wide_rows<T: Real, S: Real>(additions: &[Addition], from: &[T], width: usize, to: &mut [S]) {
+    for (index, addition) in additions.iter().enumerate() {
+        if let Some(later) = additions.get(index + WIDE_AHEAD) {
+            prefetch_wide(from, later.from as usize, width);
+            prefetch_wide(to, later.to as usize, width);
         }
         let sum = &mut to[addition.to as usize * width..][..width];
-        let row = &from[addition.from as usize * width..][..width];
-        match (sum.as_mut_array::<4>(), row.as_array::<4>()) {
-            (Some(sum), Some(row)) => add(sum, row, Some(addition.weight.into())),
-            _ => add_pieces(sum, row, Some(addition.weight.into())),
-        }
+        add_pieces(sum, &from[addition.from as usize * width..][..width], Some(addition.weight.into()));
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::store::adjacency::Rows;
+    use rand::{RngExt, SeedableRng};
+
+    const POINTS: usize = 50;
+    const BATCH: usize = 7;
+
+    /// Small whole numbers add up exactly, in any order.
+    fn compare_with_a_plain_loop(id_bytes: usize, regions: usize, width: usize, is_weighted: bool) {
+        let mut random = rand_pcg::Pcg64Mcg::seed_from_u64(1);
+        let mut starts = vec![0];
+        let mut ids = Vec::new();
+        let mut weights = Vec::new();
+        for point in 0..POINTS {
+            // One whole batch is empty.
+            for _ in 0..if point / BATCH == 2 { 0 } else { random.random_range(0..24) } {
+                ids.extend(&random.random_range(0..regions as u32).to_le_bytes()[..id_bytes]);
+                weights.extend(is_weighted.then(|| random.random_range(1..4) as f32));
+            }
+            starts.push((ids.len() / id_bytes) as u32);
+        }
+        ids.extend([0; 4]);
+        let rows = Rows { starts: &starts, first_entry: 0, ids: &ids, id_bytes, weights: &weights };
+        let messages = Vec::from_iter((0..regions * width).map(|_| random.random_range(-9..9) as f32));
+        let mut wanted = vec![0.0; messages.len()];
+        let mut scattered = vec![0.0f32; messages.len()];
+        let mut widened = vec![0.0f64; messages.len()];
+        let mut decoded = Decoded::default();
+        for first in (0..POINTS).step_by(BATCH) {
+            let points = first..POINTS.min(first + BATCH);
+            let mut gathered = vec![1.0; points.len() * width];
+            decoded.load(rows, points);
+            gather(&decoded, &messages, width, &mut gathered);
+            scatter(&decoded, &gathered, width, &mut scattered);
+            scatter(&decoded, &gathered, width, &mut widened);
+            for (index, &sum) in gathered.iter().enumerate() {
+                let cell = |region: u32| region as usize * width + index % width;
+                let memberships = || rows.row(first + index / width);
+                assert_eq!(sum, memberships().map(|(region, weight)| weight * messages[cell(region)]).sum::<f32>());
+                for (region, weight) in memberships() {
+                    wanted[cell(region)] += weight * sum;
+                }
+            }
+        }
+        assert_eq!(scattered, wanted);
+        assert!(widened.into_iter().eq(wanted.into_iter().map(f64::from)));
+    }
 
     #[test]
-    fn every_width_adds_up_as_a_plain_loop_does() {
-        let starts = [0, 3, 3, 5];
-        let ids: &[u8] = &[0, 0, 2, 0, 3, 0, 1, 0, 2, 0, 0, 0, 0, 0];
-        for width in [4].into_iter().chain((1..=13).map(|pieces| pieces * PIECE)) {
-            for weights in [&[][..], &[2.0, 1.0, 3.0, 4.0, 5.0]] {
-                let rows = Rows { starts: &starts, first_entry: 0, ids, id_bytes: 2, weights };
-                let messages = Vec::from_iter((0..4 * width).map(|value| value as f32));
-                let mut gathered = vec![1.0; 3 * width];
-                let mut scattered = vec![0.0; 4 * width];
-                gather(rows, &messages, width, &mut gathered);
-                scatter(rows, &gathered, width, &mut scattered);
-                let mut wanted = vec![0.0; 4 * width];
-                for (index, &sum) in gathered.iter().enumerate() {
-                    let cell = |region: u32| region as usize * width + index % width;
-                    let terms = rows.row(index / width).map(|(region, weight)| weight * messages[cell(region)]);
-                    assert_eq!(sum, terms.sum::<f32>());
-                    for (region, weight) in rows.row(index / width) {
-                        wanted[cell(region)] += weight * sum;
-                    }
-                }
-                assert_eq!(scattered, wanted);
+    fn every_width_and_size_of_id_adds_up_as_a_plain_loop_does() {
+        for is_weighted in [false, true] {
+            for width in [4].into_iter().chain((1..=13).map(|pieces| pieces * PIECE)) {
+                compare_with_a_plain_loop(2, 40, width, is_weighted);
             }
+            compare_with_a_plain_loop(3, 70_000, 4, is_weighted);
+            compare_with_a_plain_loop(4, 9, 8, is_weighted);
         }
     }
 }

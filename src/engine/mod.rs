@@ -5,11 +5,11 @@
 //! point's reply, and the replies are summed for each region.
 
 mod anderson;
+mod decoded;
 mod exact;
 mod graph;
 mod kernel;
 mod nearest;
-mod paired;
 mod reach;
 mod sweep;
 mod transfer;

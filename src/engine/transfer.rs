@@ -3,6 +3,7 @@
 //! A process holds one copy of the messages, and combines its threads' sums before the network. Thread t talks only to
 //! thread t of each other node, in dense blocks of the rows that that node touches.
 
+use super::decoded::Decoded;
 use super::exact;
 use super::graph::{Graph, Stripe};
 use super::kernel::{self, Addition};
@@ -19,6 +20,9 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 const WORDS_PER_STRIPE: usize = STRIPE / 64;
 /// What a worker sends in one superstep, at most.
 const STEP_BYTES: usize = 1 << 20;
+/// Exact sums of f64 terms are slow, and plain ones differ only in the sixteenth digit. So they are only for sweeps of up
+/// to this many memberships times values in a row.
+const MOST_EXACT_F64_ADDITIONS: u64 = 1 << 23;
 
 /// An array that a process's threads take turns with. Barriers, not the lock, keep the turns apart.
 pub(super) struct Shared<T>(RwLock<Array<T>>);
@@ -47,9 +51,24 @@ pub(super) enum Summation {
 }
 
 impl Summation {
+    /// Workers, shards and memory must have no say in it.
+    pub fn choose<T>(graph: &Graph, width: usize) -> Self {
+        let memberships: u64 = graph.families.iter().map(|family| family.memberships).sum();
+        let is_short = memberships * width as u64 <= MOST_EXACT_F64_ADDITIONS;
+        if exact::is_f32::<T>() || is_short { Self::Exact } else { Self::Plain }
+    }
+
     /// How many rows of terms a row of sums takes the room of.
     pub fn rows(self) -> usize {
         if self == Self::Exact { 2 } else { 1 }
+    }
+
+    /// Adds each point's row of `replies`, weighted, to the `sums` of its regions.
+    pub fn scatter<T: Real>(self, rows: &Decoded, replies: &[T], width: usize, sums: &mut [T]) {
+        match self {
+            Self::Plain => kernel::scatter(rows, replies, width, sums),
+            Self::Exact => exact::scatter(rows, replies, width, sums),
+        }
     }
 
     /// Carries out additions of `replies` to `sums`.
@@ -218,7 +237,7 @@ impl Routes {
                     Summation::Exact => {
                         let total = &mut buffer[..stripe.rows.len() * stride];
                         add_up(total);
-                        out.copy_from_slice(exact::round(total));
+                        exact::round(total, out);
                     }
                 }
             }

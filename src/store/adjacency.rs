@@ -225,6 +225,12 @@ impl Adjacency {
         self.starts.count::<u32>().checked_sub(1).map_or(Ok(0), |last| Ok(self.starts.get::<u32>(last)? as usize))
     }
 
+    /// About how many memberships the regions before this one have.
+    pub fn memberships_before(&self, region: u32) -> Result<usize> {
+        let index: &[[u32; 3]] = self.index.all()?;
+        Ok(index.get(index.partition_point(|run| run[0] < region)).map_or(0, |run| run[2] as usize))
+    }
+
     /// The rows of `points`, which are then numbered from 0.
     pub fn rows(&self, points: Range<usize>) -> Result<Rows<'_>> {
         if self.starts.is_empty() {
@@ -271,29 +277,45 @@ impl Adjacency {
             let mut region = run[0][0];
             let mut rest = &bytes[(run[0][1] - start[1]) as usize..(run[1][1] - start[1]) as usize];
             while !rest.is_empty() {
-                let head = rest.take_number();
+                let head = take_head(&mut rest);
                 region += (head >> 1) as u32;
                 if region >= regions.end {
                     return Ok(());
                 }
-                points.clear();
                 if head & 1 == 1 {
-                    points.push(u32::from(rest.take_value::<u16>()));
-                } else {
-                    let count = rest.take_number();
-                    let mut point = 0;
-                    points.extend((0..count).map(|_| {
-                        point += rest.take_number() as u32;
-                        point
-                    }));
+                    let point = u32::from(rest.take_value::<u16>());
+                    let own_weights = weights.split_off(..1).unwrap_or_default();
+                    if region >= regions.start {
+                        visit(region, &[point], own_weights);
+                    }
+                    continue;
                 }
-                let own_weights;
-                (own_weights, weights) = weights.split_at(points.len().min(weights.len()));
+                let count = rest.take_number();
+                let mut point = 0;
+                points.clear();
+                points.extend((0..count).map(|_| {
+                    point += rest.take_number() as u32;
+                    point
+                }));
+                let own_weights = weights.split_off(..points.len()).unwrap_or_default();
                 if region >= regions.start {
                     visit(region, &points, own_weights);
                 }
             }
         }
         Ok(())
+    }
+}
+
+/// [`Take::take_number`], without a branch on whether it has one byte or two. Among sparse regions that is a coin toss.
+#[inline(always)]
+fn take_head(bytes: &mut &[u8]) -> u64 {
+    match **bytes {
+        [first, second, ..] if first & second < 0x80 => {
+            let more = first >> 7;
+            *bytes = &bytes[1 + usize::from(more)..];
+            u64::from(first & 0x7f) | u64::from(second * more) << 7
+        }
+        _ => bytes.take_number(),
     }
 }

@@ -102,7 +102,7 @@ fn regions_that_do_not_fit_are_swept_in_tiles() {
         assert_eq!(same_as_free(&folder, megabytes, job, workers)["tiled"], true);
     }
     // These workers have room for one copy of the sums between them.
-    assert_eq!(same_as_free(&folder, 64, job, "--workers 3")["tiled"], false);
+    assert_eq!(same_as_free(&folder, 76, job, "--workers 3")["tiled"], false);
 }
 
 #[test]

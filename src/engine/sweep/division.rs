@@ -19,7 +19,7 @@ pub(super) const ROUND_BYTES: usize = 2 << 20;
 pub(super) struct Division {
     threads: u32,
     /// For each family, the rows that every thread has.
-    pub private_rows: Vec<Range<usize>>,
+    private_rows: Vec<Range<usize>>,
     first_dealt_row: usize,
     /// How many rows of sums a thread needs.
     pub rows: usize,

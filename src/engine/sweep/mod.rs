@@ -5,10 +5,11 @@ mod batch;
 mod divided;
 mod division;
 mod fused;
-mod large_sums;
 mod plan;
+mod replies;
 mod sweeper;
 mod tiled;
+mod windows;
 
 pub(crate) use batch::PointBatch;
 pub(crate) use plan::{Weighting, fused_bytes, padded_width};

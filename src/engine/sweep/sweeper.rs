@@ -10,15 +10,13 @@ use crate::runtime::memory::Array;
 
 pub(crate) struct Sweeper<'a, T> {
     plan: Plan<'a, T>,
-    /// Where the tiled schedule keeps the points' replies.
-    replies: Option<Array<T>>,
 }
 
 impl<'a, T: Real> Sweeper<'a, T> {
     /// `width` comes from [`padded_width`](super::plan::padded_width). Make this before other arrays: it needs the
     /// memory most. Collective.
     pub fn new(graph: &'a Graph<'a>, width: usize, weightings: Vec<Weighting>) -> Result<Self> {
-        Ok(Self { plan: Plan::new(graph, width, weightings)?, replies: None })
+        Ok(Self { plan: Plan::new(graph, width, weightings)? })
     }
 
     pub fn is_tiled(&self) -> bool {
@@ -47,16 +45,11 @@ impl<'a, T: Real> Sweeper<'a, T> {
 
     fn pass(&mut self, gathers: bool, sums: Option<&mut Array<T>>, step: Step<T>) -> Result<()> {
         let plan = &self.plan;
-        let Schedule::Tiled { window } = plan.schedule else {
+        let Schedule::Tiled { windows, .. } = &plan.schedule else {
             fused::pass(plan, gathers, sums.is_some(), step)?;
-            return sums.map_or(Ok(()), |sums| plan.reduce(0..plan.graph.slots(), sums));
+            return sums.map_or(Ok(()), |sums| fused::reduce(plan, sums));
         };
-        let Some(sums) = sums else { return tiled::gather(plan, window, gathers, None, step).map(drop) };
-        let replies = match &mut self.replies {
-            Some(replies) => replies,
-            none => none.insert(plan.graph.point_array(plan.point_values())?),
-        };
-        let replied = tiled::gather(plan, window, gathers, Some(replies), step)?;
-        tiled::scatter(plan, window, &replied, replies, sums)
+        tiled::gather(plan, gathers, sums.is_some(), step)?;
+        sums.map_or(Ok(()), |sums| tiled::scatter(plan, windows, sums))
     }
 }

@@ -2,6 +2,7 @@
 
 use super::budget::{Memory, Reservation};
 use super::mapping::Mapping;
+use super::residency::HUGE_PAGE;
 use crate::base::error::{OnPath, Result};
 use bytemuck::Pod;
 use memmap2::MmapMut;
@@ -9,7 +10,6 @@ use std::fs::File;
 use std::marker::PhantomData;
 use std::ops::Range;
 
-const HUGE_PAGE: usize = 2 << 20;
 pub(crate) const CACHE_LINE: usize = 64;
 const CHUNK_BYTES: usize = 128 << 10;
 
@@ -63,6 +63,14 @@ impl<T: Pod> Array<T> {
         allocate(&file, (rows * width * size_of::<T>()).max(1)).on(memory.scratch())?;
         let mapping = Mapping::new(&file, true, memory).on(memory.scratch())?;
         Ok(Self { backing: Backing::File(mapping), rows, width, values: PhantomData })
+    }
+
+    /// Says that it will be walked many times, in long ranges.
+    pub fn for_walks(self, memory: &Memory) -> Self {
+        if let Backing::File(mapping) = &self.backing {
+            mapping.prefer_huge_pages(memory);
+        }
+        self
     }
 
     pub fn rows(&self) -> usize {

@@ -3,12 +3,15 @@
 use memmap2::{MmapRaw, UncheckedAdvice};
 use std::cell::Cell;
 use std::fs::File;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-/// The kernel maps this much around each fault.
+/// The kernel usually maps this much around each fault.
 const FAULT_AROUND: usize = 64 << 10;
+/// The page cache may hold a file in aligned pieces of up to this size, and a fault may then map a whole one.
+pub(super) const HUGE_PAGE: usize = 2 << 20;
 /// The program's own code counts as mapped, and is paid for elsewhere.
 const CODE: usize = 11 << 20;
 const MOST_UNREPORTED: usize = 2 << 20;
@@ -18,11 +21,40 @@ thread_local! {
     static UNREPORTED: Cell<usize> = const { Cell::new(0) };
 }
 
+/// A mapped file.
+pub(super) struct Pages {
+    pub raw: MmapRaw,
+    /// For each [`HUGE_PAGE`], whether it was accessed since the pages were last dropped.
+    is_entered: Vec<AtomicBool>,
+}
+
+impl Pages {
+    /// How many huge pages of `range` are accessed for the first time.
+    fn enter(&self, range: &Range<usize>) -> usize {
+        let mut count = 0;
+        for is_entered in &self.is_entered[range.start / HUGE_PAGE..range.end.div_ceil(HUGE_PAGE)] {
+            if !is_entered.load(Ordering::Relaxed) {
+                is_entered.store(true, Ordering::Relaxed);
+                count += 1;
+            }
+        }
+        count
+    }
+
+    fn let_go(&self) {
+        for is_entered in &self.is_entered {
+            is_entered.store(false, Ordering::Relaxed);
+        }
+        // SAFETY: every mapping here is a shared one of a file, so a dropped page comes back with its contents.
+        let _ = unsafe { self.raw.unchecked_advise(UncheckedAdvice::DontNeed) };
+    }
+}
+
 /// Watches all of a process's mappings, and lets go of their pages when they near the allowance.
 pub(super) struct Residency {
     allowance: usize,
     touched: AtomicUsize,
-    mappings: Mutex<Vec<Weak<MmapRaw>>>,
+    mappings: Mutex<Vec<Weak<Pages>>>,
     /// Kept open: under a small budget it is read every few accesses.
     statistics: Option<File>,
 }
@@ -33,16 +65,21 @@ impl Residency {
         Self { allowance, touched: AtomicUsize::new(0), mappings: Mutex::default(), statistics }
     }
 
-    pub fn watch(&self, mapping: &Arc<MmapRaw>) {
+    pub fn watch(&self, raw: MmapRaw) -> Arc<Pages> {
+        let is_entered = (0..raw.len().div_ceil(HUGE_PAGE)).map(|_| AtomicBool::new(false)).collect();
+        let pages = Arc::new(Pages { raw, is_entered });
         let mut mappings = self.mappings.lock().unwrap_or_else(PoisonError::into_inner);
         mappings.retain(|mapping| mapping.strong_count() > 0);
-        mappings.push(Arc::downgrade(mapping));
+        mappings.push(Arc::downgrade(&pages));
+        pages
     }
 
-    pub fn touch(&self, bytes: usize) {
+    /// Call it before each access. When enough may have been mapped, it asks the system how much was.
+    pub fn touch(&self, pages: &Pages, range: &Range<usize>) {
+        let bytes = range.len();
         let step = self.allowance / 8;
         // Threads that all wrote to one counter at each lookup would wait for each other.
-        let own = UNREPORTED.take() + bytes + FAULT_AROUND;
+        let own = UNREPORTED.take() + bytes.max(pages.enter(range) * HUGE_PAGE) + FAULT_AROUND;
         if own < MOST_UNREPORTED.min(step / 64) {
             return UNREPORTED.set(own);
         } else if self.touched.fetch_add(own, Ordering::Relaxed) + own - FAULT_AROUND < step {
@@ -58,9 +95,9 @@ impl Residency {
             return;
         }
         for mapping in self.mappings.lock().unwrap_or_else(PoisonError::into_inner).iter().filter_map(Weak::upgrade) {
-            // SAFETY: every mapping here is a shared one of a file, so a dropped page comes back with its contents.
-            let _ = unsafe { mapping.unchecked_advise(UncheckedAdvice::DontNeed) };
+            mapping.let_go();
         }
+        pages.enter(range);
     }
 }
 

@@ -116,7 +116,7 @@ pub(super) fn run<T: Real>(
                 convert(array, false);
             }
             longest_leap =
-                longest_leap.max(anderson.advance(graph, &mut state, &result, &iteration.step.weights.regions)?);
+                longest_leap.max(anderson.advance(graph, &mut state, &mut result, &iteration.step.weights.regions)?);
             convert(&mut state, true);
             for rows in state.chunks().filter(|_| mixes_roots) {
                 normalise(state.write(rows), iteration.step.shape);

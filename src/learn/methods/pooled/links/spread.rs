@@ -173,7 +173,7 @@ fn settle(sources: &Sources, steps: &mut Steps, depths: &Array<u32>, store: &mut
             return Ok((result, fit));
         }
         if solver.acceleration > 0 {
-            anderson.advance(graph, &mut state, &result, &links.totals)?;
+            anderson.advance(graph, &mut state, &mut result, &links.totals)?;
         } else {
             std::mem::swap(&mut state, &mut result);
         }
