@@ -12,6 +12,13 @@ const WIDE_AHEAD: usize = 64;
 const NARROW: usize = 16;
 /// Wider rows are handled in pieces of this many values.
 pub(super) const PIECE: usize = 8;
+/// The widest row that has loops of its own.
+pub(super) const WIDEST_FIXED: usize = 96;
+/// Rows of an uncommon width are handled this many columns at a time, for all points of a batch. A region's part then
+/// stays in the cache from one member to the next, as a row of a thousand classes would not.
+const BLOCK: usize = 32;
+/// How many points ahead a block of a point's own row is fetched.
+const POINTS_AHEAD: usize = 8;
 
 /// Calls `$fixed` with the row's width and the presence of weights as constants, if the width is a common one. A row then
 /// stays in registers. Otherwise it calls `$wide`.
@@ -84,11 +91,16 @@ fn add_pieces<T: Real, S: Real>(sum: &mut [S], row: &[T], weight: Option<T>) {
 }
 
 #[inline(always)]
-fn prefetch_row<T, const WIDTH: usize>(rows: &[[T; WIDTH]], row: usize) {
-    let bytes = rows.as_ptr().wrapping_add(row).cast::<u8>();
-    for line in 0..size_of::<[T; WIDTH]>().div_ceil(CACHE_LINE) {
+fn prefetch_values<T, const COUNT: usize>(values: *const T, first: usize) {
+    let bytes = values.wrapping_add(first).cast::<u8>();
+    for line in 0..size_of::<[T; COUNT]>().div_ceil(CACHE_LINE) {
         prefetch(bytes, line * CACHE_LINE);
     }
+}
+
+#[inline(always)]
+fn prefetch_row<T, const WIDTH: usize>(rows: &[[T; WIDTH]], row: usize) {
+    prefetch_values::<T, WIDTH>(rows.as_ptr().cast(), row * WIDTH);
 }
 
 /// How many memberships ahead a row is fetched.
@@ -144,40 +156,71 @@ fn prefetch_wide<T>(values: &[T], region: usize, width: usize) {
     prefetch(values.as_ptr(), (region + 1) * width - 1);
 }
 
-#[multiversion(targets("x86_64+avx2+fma"))]
-fn gather_wide<T: Real, S: Real, const WEIGHTED: bool>(
-    rows: &Decoded<'_>,
-    messages: &[T],
-    width: usize,
-    sums: &mut [S],
-) {
-    sums.fill(S::ZERO);
-    for (sum, memberships) in sums.chunks_exact_mut(width).zip(rows.points(messages.len() / width)) {
-        memberships.each::<WEIGHTED>(
-            WIDE_AHEAD,
-            #[inline(always)]
-            |region, later, weight| {
-                prefetch_wide(messages, later, width);
-                add_pieces(sum, &messages[region * width..][..width], weight.map(T::from));
-            },
-        );
+/// The first column of each block of a wide row, and whether it has [`BLOCK`] values or only a [`PIECE`].
+fn blocks(width: usize) -> impl Iterator<Item = (usize, bool)> {
+    let end = width - width % BLOCK;
+    (0..end).step_by(BLOCK).map(|first| (first, true)).chain((end..width).step_by(PIECE).map(|first| (first, false)))
+}
+
+fn gather_wide<T: Real, S: Real, const WEIGHTED: bool>(rows: &Decoded, messages: &[T], width: usize, sums: &mut [S]) {
+    for (first, is_whole) in blocks(width) {
+        let gather =
+            if is_whole { gather_block::<T, S, BLOCK, WEIGHTED> } else { gather_block::<T, S, PIECE, WEIGHTED> };
+        gather(rows, messages, width, first, sums);
     }
 }
 
+fn scatter_wide<T: Real, S: Real, const WEIGHTED: bool>(rows: &Decoded, replies: &[T], width: usize, sums: &mut [S]) {
+    for (first, is_whole) in blocks(width) {
+        let scatter =
+            if is_whole { scatter_block::<T, S, BLOCK, WEIGHTED> } else { scatter_block::<T, S, PIECE, WEIGHTED> };
+        scatter(rows, replies, width, first, sums);
+    }
+}
+
+/// [`gather`] on `COLUMNS` columns, from the `first` on.
 #[multiversion(targets("x86_64+avx2+fma"))]
-fn scatter_wide<T: Real, S: Real, const WEIGHTED: bool>(
+fn gather_block<T: Real, S: Real, const COLUMNS: usize, const WEIGHTED: bool>(
     rows: &Decoded<'_>,
-    replies: &[T],
+    messages: &[T],
     width: usize,
+    first: usize,
     sums: &mut [S],
 ) {
-    for (reply, memberships) in replies.chunks_exact(width).zip(rows.points(sums.len() / width)) {
+    for (out, memberships) in sums.chunks_exact_mut(width).zip(rows.points(messages.len() / width)) {
+        prefetch_values::<S, COLUMNS>(out.as_ptr(), POINTS_AHEAD * width + first);
+        let mut sum = [S::ZERO; COLUMNS];
         memberships.each::<WEIGHTED>(
             WIDE_AHEAD,
             #[inline(always)]
             |region, later, weight| {
-                prefetch_wide(sums, later, width);
-                add_pieces(&mut sums[region * width..][..width], reply, weight.map(T::from));
+                prefetch_values::<T, COLUMNS>(messages.as_ptr(), later * width + first);
+                add_pieces(&mut sum, &messages[region * width + first..][..COLUMNS], weight.map(T::from));
+            },
+        );
+        out[first..][..COLUMNS].copy_from_slice(&sum);
+    }
+}
+
+/// [`scatter`] on `COLUMNS` columns, from the `first` on.
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn scatter_block<T: Real, S: Real, const COLUMNS: usize, const WEIGHTED: bool>(
+    rows: &Decoded<'_>,
+    replies: &[T],
+    width: usize,
+    first: usize,
+    sums: &mut [S],
+) {
+    for (row, memberships) in replies.chunks_exact(width).zip(rows.points(sums.len() / width)) {
+        prefetch_values::<T, COLUMNS>(row.as_ptr(), POINTS_AHEAD * width + first);
+        let mut reply = [T::ZERO; COLUMNS];
+        reply.copy_from_slice(&row[first..][..COLUMNS]);
+        memberships.each::<WEIGHTED>(
+            WIDE_AHEAD,
+            #[inline(always)]
+            |region, later, weight| {
+                prefetch_values::<S, COLUMNS>(sums.as_ptr(), later * width + first);
+                add_pieces(&mut sums[region * width + first..][..COLUMNS], &reply, weight.map(T::from));
             },
         );
     }

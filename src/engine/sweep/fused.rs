@@ -1,27 +1,36 @@
-//! A small batch of points gathers, replies and scatters, and no point keeps any state.
+//! A batch of points gathers, replies and scatters, and no point keeps any state.
 
-use super::batch::Step;
+use super::batch::{PointBatch, Step};
 use super::divided::Scatter;
 use super::plan::{Plan, Schedule, Weighting};
 use crate::base::error::Result;
 use crate::base::ids::FamilyId;
 use crate::engine::decoded::Decoded;
 use crate::engine::graph::Shard;
-use crate::engine::kernel;
+use crate::engine::kernel::{self, WIDEST_FIXED};
 use crate::engine::transfer::Place;
 use crate::model::Real;
 use crate::runtime::memory::Array;
 use crate::store::adjacency::{Adjacency, Rows};
 use std::ops::Range;
 
-/// A batch's rows stay in the first-level cache.
-const BATCH_VALUES: usize = 2048;
-const LEAST_BATCH_POINTS: usize = 8;
-/// Its decoded memberships stay in the second-level cache, unless one point has more.
-const BATCH_MEMBERSHIPS: usize = 16 << 10;
+/// The rows that a step is given stay in the first-level cache.
+const STEP_VALUES: usize = 2048;
+const LEAST_STEP_POINTS: usize = 8;
+/// A batch of wide rows has up to this many points, so that they share most of their regions.
+const WIDE_BATCH_POINTS: usize = 8192;
+/// A batch has at most this many memberships for each point that it could have, unless it is one point.
+const MEMBERSHIPS_PER_POINT: usize = 64;
+const LEAST_BATCH_MEMBERSHIPS: usize = 16 << 10;
 
-/// Leaves this thread's sums in its part of the plan's buffers, if it `scatters`.
-pub(super) fn pass<T: Real>(plan: &Plan<T>, gathers: bool, scatters: bool, step: Step<T>) -> Result<()> {
+/// Leaves this thread's sums in its part of the plan's buffers, if it `scatters`. `values` is from [`batch_rows`].
+pub(super) fn pass<T: Real>(
+    plan: &Plan<T>,
+    values: &mut Array<T>,
+    gathers: bool,
+    scatters: bool,
+    step: Step<T>,
+) -> Result<()> {
     let graph = plan.graph;
     let width = plan.width;
     let stride = plan.summation.rows() * width;
@@ -40,8 +49,10 @@ pub(super) fn pass<T: Real>(plan: &Plan<T>, gathers: bool, scatters: bool, step:
     if scatters {
         sums.fill(T::ZERO);
     }
-    let most_points = (BATCH_VALUES / width).max(LEAST_BATCH_POINTS);
-    let mut values = vec![T::ZERO; most_points * plan.point_values()];
+    // A pass that only scatters skips the silent batches, so those must be small.
+    let most_points = if gathers { values.rows() } else { step_points(width) };
+    let most_memberships = (most_points * MEMBERSHIPS_PER_POINT).max(LEAST_BATCH_MEMBERSHIPS);
+    let values = values.write(0..most_points);
     let mut decoded = Vec::from_iter(plan.families.iter().map(|_| Decoded::default()));
     for shard in &graph.shards {
         graph.worker.team.check()?;
@@ -49,8 +60,9 @@ pub(super) fn pass<T: Real>(plan: &Plan<T>, gathers: bool, scatters: bool, step:
         let reply_rows = rows(plan, shard, |family| shard.replies_along(family))?;
         let mut points = 0..0;
         while points.end < shard.len() {
-            points = batch_among(points.end..shard.len().min(points.end + most_points), &message_rows);
-            let mut batch = plan.batch(shard, points.clone(), &mut values);
+            points =
+                batch_among(points.end..shard.len().min(points.end + most_points), &message_rows, most_memberships);
+            let mut batch = plan.batch(shard, points.clone(), values);
             for (((family, out), &rows), decoded) in batch.families().zip(&message_rows).zip(&mut decoded) {
                 if gathers {
                     decoded.load(rows, points.clone());
@@ -59,7 +71,7 @@ pub(super) fn pass<T: Real>(plan: &Plan<T>, gathers: bool, scatters: bool, step:
                     out.fill(T::ZERO);
                 }
             }
-            step(&mut batch)?;
+            step_in_parts(&mut batch, step_points(width), step)?;
             if !scatters || batch.silent {
                 continue;
             }
@@ -92,12 +104,45 @@ pub(super) fn reduce<T: Real>(plan: &Plan<T>, sums: &mut Array<T>) -> Result<()>
     plan.reduce(0..graph.slots(), &place_of, sums)
 }
 
-/// The first of these points, as many as keep to [`BATCH_MEMBERSHIPS`].
-fn batch_among(mut points: Range<usize>, families: &[Rows]) -> Range<usize> {
+/// Room for the rows of a batch. Its pages are only taken when a pass uses them.
+pub(super) fn batch_rows<T: Real>(plan: &Plan<T>) -> Result<Array<T>> {
+    let memory = plan.graph.worker.memory;
+    let mut points = step_points(plan.width);
+    if plan.width > WIDEST_FIXED {
+        let bytes = plan.point_values() * size_of::<T>() + MEMBERSHIPS_PER_POINT * size_of::<u32>();
+        points = points.max(WIDE_BATCH_POINTS.min(memory.workspace() / 8 / bytes));
+    }
+    Array::resident(memory, points, plan.point_values(), None)
+}
+
+fn step_points(width: usize) -> usize {
+    (STEP_VALUES / width).max(LEAST_STEP_POINTS)
+}
+
+/// Gives `step` at most `count` points at a time.
+fn step_in_parts<T: Real>(batch: &mut PointBatch<T>, count: usize, step: Step<T>) -> Result<()> {
+    let points = batch.points.clone();
+    if points.len() <= count {
+        return step(batch);
+    }
+    for first in points.clone().step_by(count) {
+        let mut part = batch.part(first..points.end.min(first + count));
+        step(&mut part)?;
+        if part.silent {
+            for (_, replies) in part.families() {
+                replies.fill(T::ZERO);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The first of these points, as many as have no more than `most` memberships.
+fn batch_among(mut points: Range<usize>, families: &[Rows], most: usize) -> Range<usize> {
     let memberships = |points: &Range<usize>| -> usize {
         families.iter().map(|rows| rows.entries(points.end - 1).end - rows.entries(points.start).start).sum()
     };
-    while points.len() > 1 && memberships(&points) > BATCH_MEMBERSHIPS {
+    while points.len() > 1 && memberships(&points) > most {
         points.end -= points.len() / 2;
     }
     points

@@ -159,6 +159,7 @@ impl<'a, T: Real> Plan<'a, T> {
 
     pub fn batch<'b>(&'b self, shard: &'b Shard, points: Range<usize>, values: &'b mut [T]) -> PointBatch<'b, T> {
         let values = &mut values[..points.len() * self.point_values()];
-        PointBatch { shard, points, silent: false, families: &self.families, values }
+        let stride = points.len() * self.width;
+        PointBatch { shard, points, silent: false, families: &self.families, values, stride, width: self.width }
     }
 }

@@ -10,13 +10,15 @@ use crate::runtime::memory::Array;
 
 pub(crate) struct Sweeper<'a, T> {
     plan: Plan<'a, T>,
+    batch_rows: Array<T>,
 }
 
 impl<'a, T: Real> Sweeper<'a, T> {
     /// `width` comes from [`padded_width`](super::plan::padded_width). Make this before other arrays: it needs the
     /// memory most. Collective.
     pub fn new(graph: &'a Graph<'a>, width: usize, weightings: Vec<Weighting>) -> Result<Self> {
-        Ok(Self { plan: Plan::new(graph, width, weightings)? })
+        let plan = Plan::new(graph, width, weightings)?;
+        Ok(Self { batch_rows: fused::batch_rows(&plan)?, plan })
     }
 
     pub fn is_tiled(&self) -> bool {
@@ -46,7 +48,7 @@ impl<'a, T: Real> Sweeper<'a, T> {
     fn pass(&mut self, gathers: bool, sums: Option<&mut Array<T>>, step: Step<T>) -> Result<()> {
         let plan = &self.plan;
         let Schedule::Tiled { windows, .. } = &plan.schedule else {
-            fused::pass(plan, gathers, sums.is_some(), step)?;
+            fused::pass(plan, &mut self.batch_rows, gathers, sums.is_some(), step)?;
             return sums.map_or(Ok(()), |sums| fused::reduce(plan, sums));
         };
         tiled::gather(plan, gathers, sums.is_some(), step)?;
