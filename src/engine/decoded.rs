@@ -1,4 +1,4 @@
-//! A batch's memberships as plain numbers. To decode them once, eight at a time, takes half of the inner loops' work away.
+//! A batch's memberships as plain numbers. They are decoded once, eight at a time, for both inner loops.
 
 use crate::runtime::memory::{prefetch, prefetch_following};
 use crate::store::adjacency::Rows;
@@ -67,7 +67,7 @@ pub(super) struct Memberships<'a> {
 impl Memberships<'_> {
     /// Visits each in order, with its region, the region `ahead` memberships later, and its weight if `WEIGHTED`.
     ///
-    /// These are `while` loops for the same reason as [`kernel::add`](super::kernel)'s.
+    /// This is a `while` loop for the same reason as those in [`kernel`](super::kernel).
     #[inline(always)]
     pub fn each<const WEIGHTED: bool>(self, ahead: usize, mut visit: impl FnMut(usize, usize, Option<f32>)) {
         let count = self.regions.len() - MOST_AHEAD;

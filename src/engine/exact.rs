@@ -2,7 +2,7 @@
 //!
 //! A sum keeps twice the digits of its terms: an f64 for f32 terms, and an f64 with its rounding error for f64 terms. The
 //! order then shows only far below the last digit of a term, which the final rounding drops. For f32 terms that
-//! costs a sixth of a sweep.
+//! costs about a fifth of a sweep.
 //!
 //! A point's own sum needs none of this: on every schedule it adds its regions in the order of their ids.
 //!
@@ -70,7 +70,7 @@ pub(super) fn is_f32<T>() -> bool {
     size_of::<T>() == size_of::<f32>()
 }
 
-/// These loops are `while` loops for the same reason as [`kernel::add`](super::kernel::add)'s.
+/// These loops are `while` loops for the same reason as those in [`kernel`].
 #[inline(always)]
 fn add_to_group(group: &mut [f64; 2 * GROUP], terms: [f64; GROUP]) {
     let mut sums = *group;

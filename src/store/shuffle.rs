@@ -19,6 +19,9 @@ const AT_ONCE: usize = 5;
 /// Working on a shard takes up to this many times the bytes of its records.
 const WORK_PER_BYTE: usize = 4;
 const STAGING: usize = 128 << 10;
+/// A shuffle of this many bytes on a worker frees its disk as it is read, in so many steps.
+const LEAST_DISCARDED: u64 = 512 << 20;
+const DISCARDS: usize = 8;
 
 pub(crate) struct Shuffle<'a> {
     worker: Worker<'a>,
@@ -157,6 +160,24 @@ impl Delivery<'_> {
         memory.require((largest + (largest / 2).min(LARGEST_SHARD)) * WORK_PER_BYTE, "the largest shard")
     }
 
+    /// Frees the disk that this round and all before it take. They must not be taken again.
+    pub fn discard_up_to(&self, round: &Round) -> Result<()> {
+        let shards = round.placement.shards;
+        let is_due = round.shards.start * DISCARDS / shards < round.shards.end * DISCARDS / shards;
+        if is_due && self.bytes >= LEAST_DISCARDED { self.discard(round) } else { Ok(()) }
+    }
+
+    fn discard(&self, round: &Round) -> Result<()> {
+        let Some(spool) = &self.spool else { return Ok(()) };
+        for run in &self.runs {
+            let mut end = [0u32];
+            let bucket = round.shards.end * (MOST_SHARDS / round.placement.shards);
+            spool.read_at(run.offsets + 4 * bucket as u64, bytemuck::cast_slice_mut(&mut end))?;
+            spool.discard(run.records..run.records + u64::from(end[0]));
+        }
+        Ok(())
+    }
+
     /// The records for this worker's shard of the round. Each sender's come in the order that it pushed them, if
     /// their hashes are equal. Collective.
     pub fn take(&self, round: &Round) -> Result<Records> {
@@ -278,6 +299,12 @@ mod tests {
                 }
             }
             assert_eq!(worker.total(sum)?, 600_000 * 600_001 / 2);
+            let mut again = 0;
+            for round in placement.rounds() {
+                again += delivery.take(&round)?.iter().map(|mut record| record.take_value::<u64>() + 1).sum::<u64>();
+                delivery.discard(&round)?;
+            }
+            assert_eq!(again, sum, "a discard reached a later round");
             Ok(())
         });
     }

@@ -91,6 +91,22 @@ fn tiles_give_the_same_bytes_as_the_fused_schedule() {
     assert_same_bytes(&folder.read("tiled.tsv"), &folder.read("fused.tsv"), "tiled");
 }
 
+/// Rows of this width go in blocks of columns, and these workers share their walks over the replies.
+#[test]
+fn wide_rows_in_two_families_give_the_same_bytes_in_tiles_on_several_workers() {
+    let folder = Folder::new();
+    write_graph(&folder, &grid(0, 100, 120), &Vec::from_iter((0..100).map(|class| (class * 119, class))));
+    let rows: String = (0..12_000).map(|point| format!("p{point}\tr{}\t{}\n", point % 3000, 1 + point % 3)).collect();
+    folder.write("m.tsv", format!("id\tregion\tweight\n{rows}"));
+    let inputs = "--edges e.tsv --memberships m.tsv --labels l.tsv";
+    let job = format!("run {inputs} --config propagation --set validation.folds=0 --max-iterations 3");
+    assert_eq!(folder.summary(&format!("{job} --workers 1 --memory 1G -o fused.tsv"))["tiled"], false);
+    for resources in ["--workers 2 --memory 48M", "--workers 2 --processes 2 --memory 52M"] {
+        assert_eq!(folder.summary(&format!("{job} {resources} -o tiled.tsv"))["tiled"], true);
+        assert_same_bytes(&folder.read("tiled.tsv"), &folder.read("fused.tsv"), resources);
+    }
+}
+
 /// A copy of the sums for each of 8 workers would not fit this budget.
 #[test]
 fn many_workers_share_one_copy_of_the_sums_and_give_the_same_bytes() {

@@ -68,6 +68,7 @@ pub(crate) fn build(
     for round in placement.rounds() {
         worker.progress.say(format_args!("sorting shard {} of {}", round.shards.start + 1, placement.shards));
         let records = points.take(&round)?;
+        points.discard_up_to(&round)?;
         if let Some(shard) = round.own {
             collector.collect(shard, &records, &mut graph, sources.as_mut())?;
             drafts.push(collector.set_aside(shard, &mut naming, &mut spool)?);

@@ -6,6 +6,7 @@ use crate::base::ids::ShardId;
 use bytemuck::Pod;
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
@@ -44,6 +45,21 @@ impl Spool {
         let mut values = vec![T::zeroed(); place.bytes / size_of::<T>()];
         self.read_at(place.offset, bytemuck::cast_slice_mut(&mut values))?;
         Ok(values)
+    }
+
+    /// Gives back the disk and the cache of bytes that will not be read again, where the system can.
+    pub fn discard(&self, bytes: Range<u64>) {
+        #[cfg(target_os = "linux")]
+        if !bytes.is_empty() {
+            let descriptor = std::os::fd::AsRawFd::as_raw_fd(&self.file);
+            let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
+            // SAFETY: the descriptor is open for as long as `self` lives.
+            unsafe {
+                libc::fallocate(descriptor, mode, bytes.start as libc::off_t, (bytes.end - bytes.start) as libc::off_t)
+            };
+        }
+        #[cfg(not(target_os = "linux"))]
+        let _ = bytes;
     }
 
     pub fn read_at(&self, offset: u64, into: &mut [u8]) -> Result<()> {
