@@ -32,6 +32,7 @@ pub(crate) struct Solver {
     pub acceleration: usize,
     pub small_graph_acceleration: usize,
     pub precision: Precision,
+    pub exact_sums: bool,
     pub checkpoint_seconds: f64,
 }
 

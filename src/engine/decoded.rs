@@ -21,8 +21,8 @@ pub(super) struct Decoded<'a> {
 }
 
 impl<'a> Decoded<'a> {
-    /// Replaces the contents with these `points` of a whole shard's `rows`.
-    pub fn load(&mut self, rows: Rows<'a>, points: Range<usize>) {
+    /// Replaces the contents with these `points` of a whole shard's `rows`, and `ahead` more memberships.
+    pub fn load(&mut self, rows: Rows<'a>, points: Range<usize>, ahead: usize) {
         self.starts = rows.starts.get(points.start..=points.end).unwrap_or_default();
         let (Some(&first), Some(&end), Some(&all)) = (self.starts.first(), self.starts.last(), rows.starts.last())
         else {
@@ -32,8 +32,13 @@ impl<'a> Decoded<'a> {
         let entries = first as usize - rows.first_entry..end as usize - rows.first_entry;
         self.weights = rows.weights.get(entries.clone()).unwrap_or_default();
         self.regions.resize(self.regions.len().max(entries.len() + MOST_AHEAD), 0);
-        let count = entries.len() + MOST_AHEAD.min((all - end) as usize);
+        let count = entries.len() + ahead.min((all - end) as usize);
         self.largest = decode(rows, entries.start, &mut self.regions[..count]);
+    }
+
+    /// Those of all its memberships.
+    pub fn regions(&self) -> &[u32] {
+        &self.regions[..self.starts.last().map_or(0, |end| end - self.starts[0]) as usize]
     }
 
     pub fn is_empty(&self) -> bool {
@@ -64,7 +69,13 @@ pub(super) struct Memberships<'a> {
     weights: &'a [f32],
 }
 
-impl Memberships<'_> {
+impl<'a> Memberships<'a> {
+    /// The regions, and their weights unless all are 1.
+    #[inline(always)]
+    pub fn parts(self) -> (&'a [u32], &'a [f32]) {
+        (&self.regions[..self.regions.len() - MOST_AHEAD], self.weights)
+    }
+
     /// Visits each in order, with its region, the region `ahead` memberships later, and its weight if `WEIGHTED`.
     ///
     /// This is a `while` loop for the same reason as those in [`kernel`](super::kernel).

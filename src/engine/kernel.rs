@@ -8,6 +8,8 @@ use multiversion::multiversion;
 /// How many memberships ahead a row of more than [`NARROW`] values is fetched. Narrow rows take less time each, and most
 /// are in the cache already, so it takes [`MOST_AHEAD`] of them to keep the memory busy.
 const WIDE_AHEAD: usize = 64;
+/// The same for a list of additions of narrow rows, each of which fetches two.
+const ADDITIONS_AHEAD: usize = MOST_AHEAD / 2;
 /// The compiler unrolls the addition of a row only up to this width.
 const NARROW: usize = 16;
 /// Wider rows are handled in pieces of this many values.
@@ -56,7 +58,7 @@ pub(super) fn scatter<T: Real, S: Real>(rows: &Decoded, replies: &[T], width: us
 
 /// The loops here are `while` loops because an incremental build does not inline iterators, and is then far slower.
 #[inline(always)]
-fn add<T: Real, S: Real, const WIDTH: usize>(sum: &mut [S; WIDTH], row: &[T; WIDTH], weight: Option<T>) {
+pub(super) fn add<T: Real, S: Real, const WIDTH: usize>(sum: &mut [S; WIDTH], row: &[T; WIDTH], weight: Option<T>) {
     let mut total = *sum;
     let row = *row;
     let mut column = 0;
@@ -249,7 +251,7 @@ fn add_fixed_rows<T: Real, S: Real, const WIDTH: usize>(additions: &[Addition], 
     let from = from.as_chunks::<WIDTH>().0;
     let to = to.as_chunks_mut::<WIDTH>().0;
     for (index, addition) in additions.iter().enumerate() {
-        if let Some(later) = additions.get(index + WIDE_AHEAD) {
+        if let Some(later) = additions.get(index + ADDITIONS_AHEAD) {
             prefetch_row(from, later.from as usize);
             prefetch_row(to, later.to as usize);
         }
@@ -302,7 +304,7 @@ mod tests {
         for first in (0..POINTS).step_by(BATCH) {
             let points = first..POINTS.min(first + BATCH);
             let mut gathered = vec![1.0; points.len() * width];
-            decoded.load(rows, points);
+            decoded.load(rows, points, MOST_AHEAD);
             gather(&decoded, &messages, width, &mut gathered);
             scatter(&decoded, &gathered, width, &mut scattered);
             scatter(&decoded, &gathered, width, &mut widened);

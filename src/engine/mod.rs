@@ -10,6 +10,7 @@ mod exact;
 mod graph;
 mod kernel;
 mod nearest;
+mod paired;
 mod reach;
 mod sweep;
 mod transfer;

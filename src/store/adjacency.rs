@@ -176,11 +176,6 @@ pub(crate) struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    /// The same rows, numbered from the point `first`.
-    pub fn from(self, first: usize) -> Self {
-        Self { starts: self.starts.get(first..).unwrap_or_default(), ..self }
-    }
-
     #[inline]
     pub fn entries(&self, point: usize) -> Range<usize> {
         match self.starts.get(point..point + 2) {

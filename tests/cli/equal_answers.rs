@@ -91,6 +91,29 @@ fn tiles_give_the_same_bytes_as_the_fused_schedule() {
     assert_same_bytes(&folder.read("tiled.tsv"), &folder.read("fused.tsv"), "tiled");
 }
 
+/// One worker has enough memberships for each region to keep its sums beside its message, and seven have not.
+#[test]
+fn narrow_rows_give_the_same_bytes_whether_or_not_they_are_paired() {
+    let mut random = seeded(1);
+    for weights in [1, 5] {
+        let folder = Folder::new();
+        let mut rows = String::from("id\tregion\tweight\n");
+        for point in 0..2000 {
+            // One point has very many memberships.
+            for _ in 0..if point == 9 { 900 } else { random.random_range(1..12) } {
+                let weight = random.random_range(1..=weights);
+                writeln!(rows, "p{point}\tr{}\t{weight}", random.random_range(0..1000)).unwrap();
+            }
+        }
+        folder.write("m.tsv", rows);
+        folder.write("n.tsv", (0..300).map(|point| format!("p{point}\tq{}\n", point % 7)).collect::<String>());
+        folder.write("l.tsv", labels_table(8, 4));
+        let job = "run --memberships m.tsv --memberships other=n.tsv --labels l.tsv --config plain --probabilities";
+        let wanted = folder.run(&format!("{job} --workers 7"));
+        assert_same_bytes(&folder.run(&format!("{job} --workers 1")), &wanted, "paired");
+    }
+}
+
 /// Rows of this width go in blocks of columns, and these workers share their walks over the replies.
 #[test]
 fn wide_rows_in_two_families_give_the_same_bytes_in_tiles_on_several_workers() {

@@ -4,14 +4,14 @@
 //! lists are full, all threads meet and each carries out the lists that are meant for it, in the order of the threads. So
 //! no two threads write to one row, and a run repeats bit for bit.
 
-use super::division::{Division, Round};
+use super::division::{Destination, Division, Round};
 use super::plan::Plan;
 use crate::base::error::Result;
 use crate::base::ids::FamilyId;
+use crate::engine::decoded::Decoded;
 use crate::engine::kernel::Addition;
 use crate::model::Real;
-use crate::store::adjacency::Rows;
-use std::ops::Range;
+use crate::store::STRIPE;
 use std::sync::{PoisonError, RwLock};
 
 /// The threads meet when one has listed this many additions, or this many values of replies.
@@ -23,27 +23,35 @@ pub(super) struct Scatter<'p, T> {
     plan: &'p Plan<'p, T>,
     division: &'p Division,
     round: Round<T>,
+    /// How many additions and replies the round has.
     listed: usize,
+    replies: u32,
 }
 
 impl<'p, T: Real> Scatter<'p, T> {
     pub fn new(plan: &'p Plan<'p, T>, division: &'p Division) -> Self {
         let additions = vec![Vec::new(); plan.graph.worker.team.threads()];
-        Self { plan, division, round: Round { additions, ..Round::default() }, listed: 0 }
+        Self { plan, division, round: Round { additions, ..Round::default() }, listed: 0, replies: 0 }
     }
 
     /// Sends each point's row of `replies` to its regions in `family`. Any thread's replies may be added to `sums`
     /// meanwhile.
-    pub fn send(&mut self, family: FamilyId, rows: Rows, replies: &[T], sums: &mut [T]) -> Result<()> {
-        for (point, reply) in replies.chunks_exact(self.plan.width).enumerate() {
-            let mut entries = rows.entries(point);
-            while !entries.is_empty() {
+    pub fn send(&mut self, family: FamilyId, rows: &Decoded, replies: &[T], sums: &mut [T]) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let slots = self.plan.graph.slots_of(family);
+        let stripes = &self.division.stripes[slots.start / STRIPE..];
+        for (reply, memberships) in replies.chunks_exact(self.plan.width).zip(rows.points(slots.len())) {
+            let (mut regions, mut weights) = memberships.parts();
+            while !regions.is_empty() {
                 if self.listed == ROUND_ADDITIONS || self.round.replies.len() >= ROUND_VALUES {
                     self.meet(sums)?;
                 }
-                let end = entries.end.min(entries.start + ROUND_ADDITIONS - self.listed);
-                self.list(family, &rows, entries.start..end, reply);
-                entries.start = end;
+                let count = regions.len().min(ROUND_ADDITIONS - self.listed);
+                self.list(stripes, &regions[..count], weights, reply);
+                regions = &regions[count..];
+                weights = weights.get(count..).unwrap_or_default();
             }
         }
         Ok(())
@@ -56,17 +64,18 @@ impl<'p, T: Real> Scatter<'p, T> {
         Ok(())
     }
 
-    fn list(&mut self, family: FamilyId, rows: &Rows, entries: Range<usize>, reply: &[T]) {
-        let first_slot = self.plan.graph.slots_of(family).start;
-        let thread = self.plan.graph.worker.team.thread() as u32;
-        let from = (self.round.replies.len() / reply.len()) as u32;
+    /// `stripes` start with the family's first.
+    #[inline]
+    fn list(&mut self, stripes: &[Destination], regions: &[u32], weights: &[f32], reply: &[T]) {
+        let from = self.replies;
         self.round.replies.extend_from_slice(reply);
-        self.listed += entries.len();
-        for entry in entries {
-            let place = self.division.place(family, first_slot, rows.region(entry) as usize);
-            let to = place.row as u32;
-            let weight = rows.weights.get(entry).copied().unwrap_or(1.0);
-            self.round.additions[place.keeper.unwrap_or(thread) as usize].push(Addition { to, from, weight });
+        self.replies += 1;
+        self.listed += regions.len();
+        let lists = &mut self.round.additions[..];
+        for (entry, &region) in regions.iter().enumerate() {
+            let Destination { thread, first_row } = stripes[region as usize / STRIPE];
+            let to = first_row + region % STRIPE as u32;
+            lists[thread as usize].push(Addition { to, from, weight: weights.get(entry).copied().unwrap_or(1.0) });
         }
     }
 
@@ -91,6 +100,7 @@ impl<'p, T: Real> Scatter<'p, T> {
             additions.clear();
         }
         self.listed = 0;
+        self.replies = 0;
         Ok(is_over)
     }
 }

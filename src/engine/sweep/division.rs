@@ -17,18 +17,25 @@ pub(super) const ROUND_BYTES: usize = 2 << 20;
 
 /// Which thread keeps each sum. A thread's rows start with its private ones, and the stripes dealt to it follow.
 pub(super) struct Division {
-    threads: u32,
     /// For each family, the rows that every thread has.
-    private_rows: Vec<Range<usize>>,
-    first_dealt_row: usize,
+    pub private_rows: Vec<Range<usize>>,
+    /// For each stripe of slots, where this thread sends its replies.
+    pub stripes: Vec<Destination>,
     /// How many rows of sums a thread needs.
     pub rows: usize,
+    first_dealt_row: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Destination {
+    pub thread: u32,
+    pub first_row: u32,
 }
 
 impl Division {
     /// Only the `families` that take part get private rows.
     pub fn new(graph: &Graph, families: &[FamilyId], width: usize) -> Self {
-        let threads = graph.worker.team.threads();
+        let team = graph.worker.team;
         let mut private_rows = vec![0..0; graph.families.len()];
         let mut rows = 0;
         for &family in families {
@@ -36,20 +43,24 @@ impl Division {
             private_rows[family] = rows..rows + count;
             rows += count;
         }
-        let dealt_rows = (graph.slots() / STRIPE).div_ceil(threads) * STRIPE;
-        Self { threads: threads as u32, private_rows, first_dealt_row: rows, rows: rows + dealt_rows }
+        let destination = |stripe: usize| {
+            let family = graph.family_of_slot(stripe * STRIPE);
+            let private_row = private_rows[family].start + stripe * STRIPE - graph.slots_of(family).start;
+            if private_row < private_rows[family].end {
+                return Destination { thread: team.thread() as u32, first_row: private_row as u32 };
+            }
+            let first_row = rows + stripe / team.threads() * STRIPE;
+            Destination { thread: (stripe % team.threads()) as u32, first_row: first_row as u32 }
+        };
+        let stripes = Vec::from_iter((0..graph.slots() / STRIPE).map(destination));
+        let dealt_rows = stripes.len().div_ceil(team.threads()) * STRIPE;
+        Self { private_rows, stripes, rows: rows + dealt_rows, first_dealt_row: rows }
     }
 
-    /// Of a region whose family starts at `first_slot`.
-    #[inline]
-    pub fn place(&self, family: FamilyId, first_slot: usize, region: usize) -> Place {
-        let private = &self.private_rows[family];
-        if region < private.len() {
-            return Place { keeper: None, row: private.start + region };
-        }
-        let stripe = ((first_slot + region) / STRIPE) as u32;
-        let row = self.first_dealt_row + (stripe / self.threads) as usize * STRIPE + region % STRIPE;
-        Place { keeper: Some(stripe % self.threads), row }
+    pub fn place(&self, slot: usize) -> Place {
+        let Destination { thread, first_row } = self.stripes[slot / STRIPE];
+        let row = first_row as usize + slot % STRIPE;
+        Place { keeper: (row >= self.first_dealt_row).then_some(thread), row }
     }
 }
 

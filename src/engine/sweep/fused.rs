@@ -2,10 +2,11 @@
 
 use super::batch::{PointBatch, Step};
 use super::divided::Scatter;
+use super::large_sums::LargeSums;
 use super::plan::{Plan, Schedule, Weighting};
 use crate::base::error::Result;
 use crate::base::ids::FamilyId;
-use crate::engine::decoded::Decoded;
+use crate::engine::decoded::{Decoded, MOST_AHEAD};
 use crate::engine::graph::Shard;
 use crate::engine::kernel::{self, WIDEST_FIXED};
 use crate::engine::transfer::Place;
@@ -21,7 +22,7 @@ const LEAST_STEP_POINTS: usize = 8;
 const WIDE_BATCH_POINTS: usize = 8192;
 /// A batch has at most this many memberships for each point that it could have, unless it is one point.
 const MEMBERSHIPS_PER_POINT: usize = 64;
-const LEAST_BATCH_MEMBERSHIPS: usize = 16 << 10;
+pub(super) const LEAST_BATCH_MEMBERSHIPS: usize = 16 << 10;
 
 /// Leaves this thread's sums in its part of the plan's buffers, if it `scatters`. `values` is from [`batch_rows`].
 pub(super) fn pass<T: Real>(
@@ -49,6 +50,8 @@ pub(super) fn pass<T: Real>(
     if scatters {
         sums.fill(T::ZERO);
     }
+    let mut large_sums =
+        LargeSums::new(plan.inexact_families().into_iter().filter(|_| scatters), &(0..own_slots), width);
     // A pass that only scatters skips the silent batches, so those must be small.
     let most_points = if gathers { values.rows() } else { step_points(width) };
     let most_memberships = (most_points * MEMBERSHIPS_PER_POINT).max(LEAST_BATCH_MEMBERSHIPS);
@@ -65,7 +68,7 @@ pub(super) fn pass<T: Real>(
             let mut batch = plan.batch(shard, points.clone(), values);
             for (((family, out), &rows), decoded) in batch.families().zip(&message_rows).zip(&mut decoded) {
                 if gathers {
-                    decoded.load(rows, points.clone());
+                    decoded.load(rows, points.clone(), MOST_AHEAD);
                     kernel::gather(decoded, &messages[values_of(family, width)], width, out);
                 } else {
                     out.fill(T::ZERO);
@@ -76,29 +79,29 @@ pub(super) fn pass<T: Real>(
                 continue;
             }
             for (((family, replies), &rows), decoded) in batch.families().zip(&reply_rows).zip(&mut decoded) {
-                if let Some(divided) = &mut divided {
-                    divided.send(family, rows.from(points.start), replies, sums)?;
-                    continue;
-                }
                 if !gathers || shard.reply_adjacency[family].is_some() {
-                    decoded.load(rows, points.clone());
+                    decoded.load(rows, points.clone(), MOST_AHEAD);
                 }
-                plan.summation.scatter(decoded, replies, width, &mut sums[values_of(family, stride)]);
+                match &mut divided {
+                    Some(divided) => divided.send(family, decoded, replies, sums)?,
+                    None => plan.summation.scatter(decoded, replies, width, &mut sums[values_of(family, stride)]),
+                }
             }
         }
+        large_sums.take_after(shard.len(), sums, stride);
     }
-    divided.map_or(Ok(()), |divided| divided.finish(sums))
+    if let Some(divided) = divided {
+        divided.finish(sums)?;
+    }
+    large_sums.give_back(sums);
+    Ok(())
 }
 
 /// Sets `sums` to each own region's total of what all threads' passes left. Collective.
 pub(super) fn reduce<T: Real>(plan: &Plan<T>, sums: &mut Array<T>) -> Result<()> {
     let graph = plan.graph;
     let place_of = |slot: usize| match &plan.schedule {
-        Schedule::Divided(division) => {
-            let family = graph.family_of_slot(slot);
-            let first_slot = graph.slots_of(family).start;
-            division.place(family, first_slot, slot - first_slot)
-        }
+        Schedule::Divided(division) => division.place(slot),
         _ => Place { keeper: None, row: slot },
     };
     plan.reduce(0..graph.slots(), &place_of, sums)
@@ -138,7 +141,7 @@ fn step_in_parts<T: Real>(batch: &mut PointBatch<T>, count: usize, step: Step<T>
 }
 
 /// The first of these points, as many as have no more than `most` memberships.
-fn batch_among(mut points: Range<usize>, families: &[Rows], most: usize) -> Range<usize> {
+pub(super) fn batch_among(mut points: Range<usize>, families: &[Rows], most: usize) -> Range<usize> {
     let memberships = |points: &Range<usize>| -> usize {
         families.iter().map(|rows| rows.entries(points.end - 1).end - rows.entries(points.start).start).sum()
     };
@@ -149,7 +152,11 @@ fn batch_among(mut points: Range<usize>, families: &[Rows], most: usize) -> Rang
 }
 
 /// Of each family that takes part.
-fn rows<'s, T>(plan: &Plan<T>, shard: &Shard, adjacency: impl Fn(FamilyId) -> &'s Adjacency) -> Result<Vec<Rows<'s>>> {
+pub(super) fn rows<'s, T>(
+    plan: &Plan<T>,
+    shard: &Shard,
+    adjacency: impl Fn(FamilyId) -> &'s Adjacency,
+) -> Result<Vec<Rows<'s>>> {
     let of_family = |&family: &FamilyId| {
         let rows = adjacency(family).rows(0..shard.len())?;
         Ok(if plan.weightings[family] == Weighting::Stored { rows } else { Rows { weights: &[], ..rows } })

@@ -6,8 +6,10 @@ use super::replies::Replies;
 use super::windows::Window;
 use crate::base::error::Result;
 use crate::base::ids::{FamilyId, PerFamily};
+use crate::engine::exact::is_f32;
 use crate::engine::graph::{Graph, Shard};
 use crate::engine::kernel::PIECE;
+use crate::engine::paired;
 use crate::engine::transfer::{Place, Routes, Shared, Summation};
 use crate::model::Real;
 use crate::runtime::memory::{Array, Reservation};
@@ -15,6 +17,8 @@ use crate::store::STRIPE;
 use std::ops::Range;
 use std::sync::{Arc, RwLock};
 
+/// Pairing copies every region's row twice, which pays from this many memberships for each.
+const PAIRING_MEMBERSHIPS: u64 = 8;
 /// Sums of a thread's own are faster than divided ones. So it gets them if the threads are this few or the sums this small.
 const FEW_THREADS: usize = 2;
 const SMALL_SUMS_BYTES: usize = 2 * ROUND_BYTES;
@@ -25,8 +29,8 @@ pub(crate) fn padded_width(columns: usize) -> usize {
 }
 
 /// About the least that a process needs for fused sweeps, if the regions' messages take `bytes` in all.
-pub(crate) fn fused_bytes(bytes: usize, threads: usize) -> usize {
-    let sums = bytes * Summation::Exact.rows();
+pub(crate) fn fused_bytes(bytes: usize, threads: usize, exact_sums: bool) -> usize {
+    let sums = if exact_sums { bytes * Summation::Exact.rows() } else { bytes };
     bytes + (sums * threads).min(sums + SMALL_SUMS_BYTES * threads)
 }
 
@@ -45,6 +49,8 @@ pub(crate) enum Weighting {
 pub(super) enum Schedule {
     /// Fused, with all the sums in each thread.
     Private,
+    /// The same, with the [`paired`] loops.
+    Paired,
     /// Fused, with each sum in one thread.
     Divided(Division),
     /// Each thread holds the sums of only so many `slots` at once.
@@ -67,8 +73,12 @@ impl Schedule {
         let division = Division::new(graph, families, width);
         let private_bytes = graph.slots() * sum_bytes;
         let divided_bytes = division.rows * sum_bytes + ROUND_BYTES;
-        let may_copy = threads <= FEW_THREADS || private_bytes <= divided_bytes.max(SMALL_SUMS_BYTES);
-        if may_copy && fits(private_bytes) {
+        let may_copy =
+            |bytes: usize| fits(bytes) && (threads <= FEW_THREADS || bytes <= divided_bytes.max(SMALL_SUMS_BYTES));
+        let can_pair = summation == Summation::Exact && is_f32::<T>() && width == paired::WIDTH;
+        if can_pair && may_copy(graph.slots() * paired::ROWS * row_bytes) && pairs_pay(graph, families)? {
+            Ok(Self::Paired)
+        } else if may_copy(private_bytes) {
             Ok(Self::Private)
         } else if fits(divided_bytes) {
             Ok(Self::Divided(division))
@@ -122,6 +132,7 @@ impl<'a, T: Real> Plan<'a, T> {
         let buffers = team.per_process(|| {
             let rows = match &schedule {
                 Schedule::Private => graph.slots() * summation.rows(),
+                Schedule::Paired => graph.slots() * paired::ROWS,
                 Schedule::Divided(division) => division.rows * summation.rows(),
                 Schedule::Tiled { slots, .. } => slots * summation.rows(),
             };
@@ -162,4 +173,23 @@ impl<'a, T: Real> Plan<'a, T> {
         let stride = points.len() * self.width;
         PointBatch { shard, points, silent: false, families: &self.families, values, stride, width: self.width }
     }
+
+    /// The rows of each family whose sums need [`LargeSums`](super::large_sums::LargeSums). Exact sums do not.
+    pub fn inexact_families(&self) -> Vec<Range<usize>> {
+        match &self.schedule {
+            _ if self.summation == Summation::Exact => Vec::new(),
+            Schedule::Divided(division) => division.private_rows.clone(),
+            _ => self.families.iter().map(|&family| self.graph.slots_of(family)).collect(),
+        }
+    }
+}
+
+/// Whether the [`paired`] loops serve here, and are faster. Collective.
+fn pairs_pay(graph: &Graph, families: &[FamilyId]) -> Result<bool> {
+    let team = graph.worker.team;
+    let memberships: u64 = families.iter().map(|&family| graph.families[family].memberships).sum();
+    let regions: u64 = graph.families.iter().map(|family| u64::from(family.regions)).sum();
+    // The paired loops scatter to the rows that they gathered from.
+    let is_one_way = graph.shards.iter().any(|shard| shard.reply_adjacency.iter().any(Option::is_some));
+    Ok(!team.any(is_one_way)? && memberships >= PAIRING_MEMBERSHIPS * regions * team.size() as u64)
 }

@@ -2,7 +2,7 @@
 
 use super::batch::Step;
 use super::plan::{Plan, Schedule, Weighting};
-use super::{fused, tiled};
+use super::{fused, in_pairs, tiled};
 use crate::base::error::Result;
 use crate::engine::graph::{Graph, Stripe};
 use crate::model::Real;
@@ -48,7 +48,11 @@ impl<'a, T: Real> Sweeper<'a, T> {
     fn pass(&mut self, gathers: bool, sums: Option<&mut Array<T>>, step: Step<T>) -> Result<()> {
         let plan = &self.plan;
         let Schedule::Tiled { windows, .. } = &plan.schedule else {
-            fused::pass(plan, &mut self.batch_rows, gathers, sums.is_some(), step)?;
+            if matches!(plan.schedule, Schedule::Paired) && gathers && sums.is_some() {
+                in_pairs::pass(plan, &mut self.batch_rows, step)?;
+            } else {
+                fused::pass(plan, &mut self.batch_rows, gathers, sums.is_some(), step)?;
+            }
             return sums.map_or(Ok(()), |sums| fused::reduce(plan, sums));
         };
         tiled::gather(plan, gathers, sums.is_some(), step)?;
