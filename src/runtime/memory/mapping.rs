@@ -23,6 +23,10 @@ impl Mapping {
     pub fn new(file: &File, writable: bool, memory: &Memory) -> io::Result<Self> {
         let options = MmapOptions::new();
         let raw = if writable { options.map_raw(file)? } else { options.map_raw_read_only(file)? };
+        if writable && memory.mapped_share() < 2 * HUGE_PAGE {
+            // Reading ahead would cache the file in huge pages, and two of those would be over the budget.
+            let _ = raw.advise(memmap2::Advice::Random);
+        }
         Ok(Self { pages: memory.residency.watch(raw), residency: Arc::clone(&memory.residency), writable })
     }
 
