@@ -17,7 +17,6 @@ TARGETS = {4: 4.5, 16: 7}
 # The machine's speed drifts, so all take turns, and each figure is the median over the rounds.
 ROUNDS = {4: 7, 16: 5}
 ONE, TWO, LOOP = "inforeg, 1 worker", "inforeg, 2 workers", "a plain Rust loop"
-INEXACT = "inforeg, 2 workers, without exact sums"
 VALUE_BYTES = 4
 
 
@@ -45,14 +44,11 @@ def compared(classes: int, rounds: list[dict[str, float]], memberships: int) -> 
     for name in rounds[0]:
         time = median(times[name] for times in rounds)
         rows.append(figure(f"{classes} classes, {name}", f"{seconds(time)}, {time / memberships * 1e9:.2f} ns each"))
-    libraries = [min(times["SciPy"], times["python-graphblas"]) for times in rounds]
-    leads = [library / times[TWO] for library, times in zip(libraries, rounds, strict=True)]
-    inexact_lead = median(library / times[INEXACT] for library, times in zip(libraries, rounds, strict=True))
+    leads = [min(times["SciPy"], times["python-graphblas"]) / times[TWO] for times in rounds]
     return [
         *rows,
         at_least(f"{classes} classes, the faster library ÷ 2 workers", median(leads), TARGETS[classes]),
         figure(f"{classes} classes, the same in the worst and the best round", f"{min(leads):.2f}, {max(leads):.2f}"),
-        figure(f"{classes} classes, the same without exact sums", f"{inexact_lead:.2f}"),
         at_least(f"{classes} classes, the plain loop ÷ 1 worker", median(it[LOOP] / it[ONE] for it in rounds), 1),
         at_least(f"{classes} classes, 1 worker ÷ 2 workers", median(it[ONE] / it[TWO] for it in rounds), 1.6),
     ]
@@ -87,10 +83,8 @@ def run(binary: Path, scratch: Path, scale: float) -> str:
             print(classes, file=peers.stdin, flush=True)
             times: dict[str, float] = json.loads(peers.stdout.readline())
             given = write_labels(table.with_name("truth.tsv"), classes, folder / "labels.tsv")
-            # The store keeps the last setting, so that is the default.
-            for name, workers, exact in ((INEXACT, 2, "false"), (TWO, 2, "true"), (ONE, 1, "true")):
-                summary = bench.sweeps(store, given, SWEEPS, f"--set=solver.exact_sums={exact}", workers=workers)
-                times[name] = summary["seconds_per_sweep"]
+            for name, workers in ((TWO, 2), (ONE, 1)):
+                times[name] = bench.sweeps(store, given, SWEEPS, workers=workers)["seconds_per_sweep"]
             return times | {LOOP: float(output_of(loop, folder, classes))}
 
         for classes, count in ROUNDS.items():

@@ -36,7 +36,7 @@ pub(crate) fn info(worker: Worker, folder: &Path, classes: Option<usize>) -> Res
     let copies = 3 + 2 * config.past_steps((state / value) as u64);
     let least = Memory::least(team.threads(), team.nodes());
     // The pool, which holds the regions' rows, is half of a budget.
-    let fused = least + 2 * fused_bytes(state, team.threads(), config.solver.exact_sums);
+    let fused = least + 2 * fused_bytes(state, team.threads());
     let ample = fused + 2 * state * copies / team.nodes() + adjacency as usize / team.nodes();
     let disk = (state * copies + metadata.points as usize * (8 * classes + 24)) / team.nodes();
 

@@ -32,7 +32,6 @@ pub(crate) struct Solver {
     pub acceleration: usize,
     pub small_graph_acceleration: usize,
     pub precision: Precision,
-    pub exact_sums: bool,
     pub checkpoint_seconds: f64,
 }
 

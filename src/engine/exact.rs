@@ -2,7 +2,7 @@
 //!
 //! A sum keeps twice the digits of its terms: an f64 for f32 terms, and an f64 with its rounding error for f64 terms. The
 //! order then shows only far below the last digit of a term, which the final rounding drops. For f32 terms that
-//! costs about a fifth of a sweep.
+//! makes a sweep a fifth to a quarter slower.
 //!
 //! A point's own sum needs none of this: on every schedule it adds its regions in the order of their ids.
 //!

@@ -17,8 +17,6 @@ pub(crate) struct Graph<'a> {
     pub families: Vec<Family>,
     /// Over all workers.
     pub all_points: u64,
-    /// Whether sweeps make [exact sums](super::exact). It starts as true.
-    pub exact_sums: bool,
     pub shards: Vec<Shard>,
     /// This worker's regions, in the order of their slots.
     pub stripes: Vec<Stripe>,
@@ -91,7 +89,6 @@ impl<'a> Graph<'a> {
             placement,
             families,
             all_points: store.metadata.points,
-            exact_sums: true,
             shards,
             stripes,
             first_slots,

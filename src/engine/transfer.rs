@@ -55,7 +55,7 @@ impl Summation {
     pub fn choose<T>(graph: &Graph, width: usize) -> Self {
         let memberships: u64 = graph.families.iter().map(|family| family.memberships).sum();
         let is_short = memberships * width as u64 <= MOST_EXACT_F64_ADDITIONS;
-        if graph.exact_sums && (exact::is_f32::<T>() || is_short) { Self::Exact } else { Self::Plain }
+        if exact::is_f32::<T>() || is_short { Self::Exact } else { Self::Plain }
     }
 
     /// How many rows of terms a row of sums takes the room of.

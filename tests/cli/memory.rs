@@ -103,10 +103,6 @@ fn regions_that_do_not_fit_are_swept_in_tiles() {
     }
     // These workers have room for one copy of the sums between them.
     assert_eq!(same_as_free(&folder, 76, job, "--workers 3")["tiled"], false);
-    // Sums that are not exact take half the room.
-    let plain_sums = format!("{job} --set solver.exact_sums=false");
-    assert_eq!(same_as_free(&folder, 64, &plain_sums, "--workers 3")["tiled"], false);
-    assert_eq!(same_as_free(&folder, 48, &plain_sums, "--workers 2")["tiled"], true);
 }
 
 #[test]

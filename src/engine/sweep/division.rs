@@ -8,7 +8,6 @@ use crate::engine::graph::Graph;
 use crate::engine::kernel::Addition;
 use crate::engine::transfer::Place;
 use crate::store::STRIPE;
-use std::ops::Range;
 
 /// Of each family's largest regions, every thread keeps this many values. They stay in its second-level cache.
 const PRIVATE_VALUES: usize = 64 << 10;
@@ -17,8 +16,6 @@ pub(super) const ROUND_BYTES: usize = 2 << 20;
 
 /// Which thread keeps each sum. A thread's rows start with its private ones, and the stripes dealt to it follow.
 pub(super) struct Division {
-    /// For each family, the rows that every thread has.
-    pub private_rows: Vec<Range<usize>>,
     /// For each stripe of slots, where this thread sends its replies.
     pub stripes: Vec<Destination>,
     /// How many rows of sums a thread needs.
@@ -54,7 +51,7 @@ impl Division {
         };
         let stripes = Vec::from_iter((0..graph.slots() / STRIPE).map(destination));
         let dealt_rows = stripes.len().div_ceil(team.threads()) * STRIPE;
-        Self { private_rows, stripes, rows: rows + dealt_rows, first_dealt_row: rows }
+        Self { stripes, rows: rows + dealt_rows, first_dealt_row: rows }
     }
 
     pub fn place(&self, slot: usize) -> Place {

@@ -2,7 +2,6 @@
 
 use super::batch::{PointBatch, Step};
 use super::divided::Scatter;
-use super::large_sums::LargeSums;
 use super::plan::{Plan, Schedule, Weighting};
 use crate::base::error::Result;
 use crate::base::ids::FamilyId;
@@ -50,8 +49,6 @@ pub(super) fn pass<T: Real>(
     if scatters {
         sums.fill(T::ZERO);
     }
-    let mut large_sums =
-        LargeSums::new(plan.inexact_families().into_iter().filter(|_| scatters), &(0..own_slots), width);
     // A pass that only scatters skips the silent batches, so those must be small.
     let most_points = if gathers { values.rows() } else { step_points(width) };
     let most_memberships = (most_points * MEMBERSHIPS_PER_POINT).max(LEAST_BATCH_MEMBERSHIPS);
@@ -88,13 +85,8 @@ pub(super) fn pass<T: Real>(
                 }
             }
         }
-        large_sums.take_after(shard.len(), sums, stride);
     }
-    if let Some(divided) = divided {
-        divided.finish(sums)?;
-    }
-    large_sums.give_back(sums);
-    Ok(())
+    divided.map_or(Ok(()), |divided| divided.finish(sums))
 }
 
 /// Sets `sums` to each own region's total of what all threads' passes left. Collective.

@@ -7,7 +7,6 @@ mod divided;
 mod division;
 mod fused;
 mod in_pairs;
-mod large_sums;
 mod plan;
 mod replies;
 mod sweeper;

@@ -17,8 +17,8 @@ use crate::store::STRIPE;
 use std::ops::Range;
 use std::sync::{Arc, RwLock};
 
-/// Pairing copies every region's row twice, which pays from this many memberships for each.
-const PAIRING_MEMBERSHIPS: u64 = 8;
+/// To clear and add up a copy of every region's sums pays from this many of a worker's memberships for each.
+const DENSE_MEMBERSHIPS: u64 = 4;
 /// Sums of a thread's own are faster than divided ones. So it gets them if the threads are this few or the sums this small.
 const FEW_THREADS: usize = 2;
 const SMALL_SUMS_BYTES: usize = 2 * ROUND_BYTES;
@@ -29,8 +29,8 @@ pub(crate) fn padded_width(columns: usize) -> usize {
 }
 
 /// About the least that a process needs for fused sweeps, if the regions' messages take `bytes` in all.
-pub(crate) fn fused_bytes(bytes: usize, threads: usize, exact_sums: bool) -> usize {
-    let sums = if exact_sums { bytes * Summation::Exact.rows() } else { bytes };
+pub(crate) fn fused_bytes(bytes: usize, threads: usize) -> usize {
+    let sums = bytes * Summation::Exact.rows();
     bytes + (sums * threads).min(sums + SMALL_SUMS_BYTES * threads)
 }
 
@@ -73,10 +73,16 @@ impl Schedule {
         let division = Division::new(graph, families, width);
         let private_bytes = graph.slots() * sum_bytes;
         let divided_bytes = division.rows * sum_bytes + ROUND_BYTES;
-        let may_copy =
-            |bytes: usize| fits(bytes) && (threads <= FEW_THREADS || bytes <= divided_bytes.max(SMALL_SUMS_BYTES));
-        let can_pair = summation == Summation::Exact && is_f32::<T>() && width == paired::WIDTH;
-        if can_pair && may_copy(graph.slots() * paired::ROWS * row_bytes) && pairs_pay(graph, families)? {
+        let memberships: u64 = families.iter().map(|&family| graph.families[family].memberships).sum();
+        let regions: u64 = graph.families.iter().map(|family| u64::from(family.regions)).sum();
+        let is_dense = memberships >= DENSE_MEMBERSHIPS * regions * graph.worker.team.size() as u64;
+        let may_copy = |bytes: usize| {
+            fits(bytes) && ((threads <= FEW_THREADS && is_dense) || bytes <= divided_bytes.max(SMALL_SUMS_BYTES))
+        };
+        // The paired loops scatter to the rows that they gathered from.
+        let is_one_way = graph.shards.iter().any(|shard| shard.reply_adjacency.iter().any(Option::is_some));
+        let can_pair = is_f32::<T>() && width == paired::WIDTH && !graph.worker.team.any(is_one_way)?;
+        if can_pair && is_dense && may_copy(graph.slots() * paired::ROWS * row_bytes) {
             Ok(Self::Paired)
         } else if may_copy(private_bytes) {
             Ok(Self::Private)
@@ -173,23 +179,4 @@ impl<'a, T: Real> Plan<'a, T> {
         let stride = points.len() * self.width;
         PointBatch { shard, points, silent: false, families: &self.families, values, stride, width: self.width }
     }
-
-    /// The rows of each family whose sums need [`LargeSums`](super::large_sums::LargeSums). Exact sums do not.
-    pub fn inexact_families(&self) -> Vec<Range<usize>> {
-        match &self.schedule {
-            _ if self.summation == Summation::Exact => Vec::new(),
-            Schedule::Divided(division) => division.private_rows.clone(),
-            _ => self.families.iter().map(|&family| self.graph.slots_of(family)).collect(),
-        }
-    }
-}
-
-/// Whether the [`paired`] loops serve here, and are faster. Collective.
-fn pairs_pay(graph: &Graph, families: &[FamilyId]) -> Result<bool> {
-    let team = graph.worker.team;
-    let memberships: u64 = families.iter().map(|&family| graph.families[family].memberships).sum();
-    let regions: u64 = graph.families.iter().map(|family| u64::from(family.regions)).sum();
-    // The paired loops scatter to the rows that they gathered from.
-    let is_one_way = graph.shards.iter().any(|shard| shard.reply_adjacency.iter().any(Option::is_some));
-    Ok(!team.any(is_one_way)? && memberships >= PAIRING_MEMBERSHIPS * regions * team.size() as u64)
 }

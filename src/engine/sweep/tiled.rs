@@ -2,7 +2,6 @@
 //! scattered to one [window](super::windows) after another.
 
 use super::batch::Step;
-use super::large_sums::LargeSums;
 use super::plan::{Plan, Weighting};
 use super::replies::{RepliedPiece, Replies};
 use super::windows::Window;
@@ -91,7 +90,6 @@ pub(super) fn scatter<T: Real>(plan: &Plan<T>, windows: &[Window], sums: &mut Ar
         let mut guard = plan.partial().write();
         let partial = guard.write(0..slots.len() * plan.summation.rows());
         partial.fill(T::ZERO);
-        let mut large_sums = LargeSums::new(plan.inexact_families().into_iter(), &slots, plan.width);
         let senders = if window.is_divided() { 0..team.threads() } else { team.thread()..team.thread() + 1 };
         for sender in plan.buffers.replies[senders].iter().filter(|_| !slots.is_empty()) {
             let replies = sender.read().unwrap_or_else(PoisonError::into_inner);
@@ -99,10 +97,8 @@ pub(super) fn scatter<T: Real>(plan: &Plan<T>, windows: &[Window], sums: &mut Ar
             for piece in pieces {
                 team.check()?;
                 tiles.add(&piece.adjacency, &piece.points, &slots, rows.read(piece.rows.clone()), partial)?;
-                large_sums.take_after(piece.points.len(), partial, plan.width);
             }
         }
-        large_sums.give_back(partial);
         drop(guard);
         plan.reduce(window.slots.clone(), &|slot| window.place(slot), sums)?;
     }

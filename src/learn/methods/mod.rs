@@ -91,7 +91,6 @@ pub(crate) fn solve_from(
     config.check_background(&store.metadata.families)?;
     Solution::clear(store);
     let mut graph = Graph::open(worker, store);
-    graph.exact_sums = config.solver.exact_sums;
     let unweighed = weigh_regions(&mut graph, store, config.method)?;
     let graph = &graph;
     let mut given = GivenLabels::load(graph, store, config, strictness)?;

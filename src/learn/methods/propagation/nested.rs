@@ -68,7 +68,6 @@ impl<'a> SharedSums<'a> {
             }
             scratch.push(worker, Role::Graph, segment)?;
             let shared = shared.get_or_insert_with(|| Self { graph: Graph::open(worker, store), forests: Vec::new() });
-            shared.graph.exact_sums = graph.exact_sums;
             shared.graph.families[family].memberships = left;
             for shard in &mut shared.graph.shards {
                 shard.adjacency[family] = Adjacency::open(&scratch, family, shard.number);

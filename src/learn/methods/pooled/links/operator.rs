@@ -53,7 +53,6 @@ impl<'a> Links<'a> {
             }
         }
         let mut graph = Graph::open(whole.worker, &links_only);
-        graph.exact_sums = whole.exact_sums;
         let is_edges = |family: &FamilyId| whole.families[*family].source == FamilySource::Edges;
         reply_to_own_neighbourhoods(&mut graph, store, &Vec::from_iter(families.iter().copied().filter(is_edges)))?;
         let per_region = || Array::streamed(graph.worker.memory, graph.own_regions(), 1);
