@@ -74,6 +74,12 @@ impl Job {
         self
     }
 
+    /// Adds documents with a `label` field, from any source. They teach, and are not among the results.
+    pub fn examples(mut self, path: impl Into<PathBuf>) -> Self {
+        self.run.labels.examples.push(path.into());
+        self
+    }
+
     /// Uses a TOML file, or the built-in config of this name.
     pub fn config(mut self, name_or_path: impl Into<PathBuf>) -> Self {
         self.run.config.config = Some(name_or_path.into());

@@ -134,7 +134,8 @@ class Store:
         return table_of(self._run("neighbours", options, words=flattened([ids])))
 
     def labels(self, action: str = "list", *arguments: Any, **options: Any) -> Any:
-        """The given labels, as a table: ``labels()`` or ``labels("disputed")``.
+        """The given labels, as a table: ``labels()``, ``labels("disputed")``, or with their documents
+        ``labels("examples")``, which serves as the `examples` of another store.
 
         ``labels("rename", old, new)``, ``labels("remove", ids)`` and ``labels("undo")`` return the summary.
         """

@@ -34,6 +34,7 @@ use crate::formats::Tally;
 use crate::formats::tables::TableOptions;
 use crate::formats::write::printable;
 use crate::ingest::build::{self, Inputs, Intake, check_one_stdin};
+use crate::ingest::crawl::Captures;
 use crate::learn::encoding::{encode_sample, find_encoder, record_encoder};
 use crate::learn::labels::{LabelFiles, NewLabels, Strictness, mangled_ids, read_label_files};
 use crate::learn::methods;
@@ -100,31 +101,37 @@ pub(crate) fn run(worker: Worker, job: &Run) -> Result<Summary> {
         && !settings.config.encoder.has_descriptions()
     {
         return Err(Error::input(
-            "there are no labels: give --labels FILE or --region-labels FILE, or --classes FILE with --encoder english",
+            "there are no labels: give --labels FILE, --examples FILE or --region-labels FILE, or --classes FILE with --encoder english",
         ));
     }
-    let tally = build_labelled(worker, &mut store, (&job.inputs, &job.labels), &settings, kept.store.as_ref(), false)?;
+    let tally = build_labelled(worker, &mut store, (&job.inputs, &job.labels), &settings, &kept, false)?;
     kept.mark_taken(&mut store)?;
     let summary = solve_and_write(worker, &mut store, &settings, &job.output, tally)?;
     kept.delete_pending(worker)?;
     Ok(summary)
 }
 
-/// The label files are one more change to the labels of an `old` store.
+/// The label files are one more change to the labels that are `kept`.
 fn build_labelled(
     worker: Worker,
     store: &mut Store,
     (inputs, labels): (&Inputs, &LabelFiles),
     settings: &Settings,
-    old: Option<&Store>,
+    kept: &KeptLabels,
     keep_sources: bool,
 ) -> Result<Tally> {
     // Labels are read first, so that a fault in them does not wait for a long build.
     let mut metadata = StoreMetadata::default();
     metadata.normalised = worker.team.any(inputs.has_pages())?;
-    let labels = read_label_files(worker, labels, &settings.config, &inputs.table_options, &metadata)?;
-    let mut tally = build_from(worker, store, inputs, settings, keep_sources)?;
-    tally.merge(labels.store(store, old)?);
+    metadata.text_characters = settings.config.pages.text_characters;
+    let mut new = read_label_files(worker, labels, &settings.config, &inputs.table_options, &metadata)?;
+    let mut examples = Captures::new(worker);
+    new.read_examples(&labels.examples, &settings.config, &inputs.table_options, &metadata, &mut examples)?;
+    if !new.replaces_examples {
+        kept.add_examples(worker, inputs, &mut examples)?;
+    }
+    let mut tally = build_from(worker, store, inputs, examples, settings, keep_sources)?;
+    tally.merge(new.store(store, kept.store.as_ref())?);
     Ok(tally)
 }
 
@@ -135,7 +142,9 @@ pub(crate) fn build(worker: Worker, job: &Build) -> Result<Summary> {
     let mut config = job.config.clone();
     config.multi_label |= kept.are_sets()?;
     let settings = Settings::choose(worker, &config, None)?;
-    let tally = build_from(worker, &mut store, &job.inputs, &settings, true)?;
+    let mut examples = Captures::new(worker);
+    kept.add_examples(worker, &job.inputs, &mut examples)?;
+    let tally = build_from(worker, &mut store, &job.inputs, examples, &settings, true)?;
     worker.team.from_root(|| tally.check_columns())?;
     mangled_ids(worker, &store)?;
     let mut summary = Summary::new(&store.metadata, tally, None);
@@ -161,22 +170,23 @@ fn require_input(worker: Worker, inputs: &Inputs) -> Result<()> {
     worker.team.any(!inputs.is_empty())?.then_some(()).ok_or_else(none)
 }
 
-fn build_from(
-    worker: Worker,
+fn build_from<'a>(
+    worker: Worker<'a>,
     store: &mut Store,
     inputs: &Inputs,
+    examples: Captures<'a>,
     settings: &Settings,
     keep_sources: bool,
 ) -> Result<Tally> {
     require_input(worker, inputs)?;
     // A fault of the encoder must not wait for a long build.
     let encoder = find_encoder(worker, &settings.config)?;
-    let intake = Intake::read_to_build(worker, inputs, &settings.config, store.folder())?;
+    let intake = Intake::read_to_build(worker, inputs, examples, &settings.config, store.folder())?;
     settings.config.check_families(&intake.metadata.families)?;
     let has_vectors = intake.metadata.families.iter().any(|family| family.dimension > 0);
     let keep_sources = keep_sources || store.is_durable() || (has_vectors && sizing::may_choose(&settings.config));
     let tally = build::build(worker, store, intake, &settings.config, keep_sources)?;
-    if store.metadata.points == 0 {
+    if store.metadata.corpus_points() == 0 {
         let said = Summary::new(&store.metadata, tally, None).to_string();
         return Err(Error::input(format_args!("the inputs hold no point\n{}", said.trim_end())));
     }
@@ -207,18 +217,20 @@ fn prepare(
     worker: Worker,
     store: &mut Store,
     config: &Config,
-    labels: &LabelFiles,
+    files: &LabelFiles,
     table_options: &TableOptions,
 ) -> Result<Tally> {
-    let labels = read_label_files(worker, labels, config, table_options, &store.metadata)?;
+    let mut labels = read_label_files(worker, files, config, table_options, &store.metadata)?;
+    let mut intake = Intake::empty(worker, store.metadata.clone());
+    labels.read_examples(&files.examples, config, table_options, &store.metadata, &mut intake.captures)?;
+    intake.replaces_examples = labels.replaces_examples;
     let old = store.fork();
-    let is_derived = build::is_derived_for(store, config)?;
+    let is_derived = build::is_derived_for(store, config)? && !intake.replaces_examples;
     Solution::clear(store);
     let mut tally = Tally::default();
     if is_derived {
         patch::fold(worker, store, None)?;
     } else {
-        let mut intake = Intake::empty(worker, store.metadata.clone());
         intake.add_stored(worker, &old, None)?;
         // What it skips was counted when the store was built.
         tally.warnings = build::build(worker, store, intake, config, true)?.warnings;

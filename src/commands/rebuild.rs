@@ -1,9 +1,11 @@
-//! What a build keeps of the store that it replaces: the labels and their history, which may exist nowhere else.
+//! What a build keeps of the store that it replaces: the labels, their history and the examples, which may exist nowhere else.
 
 use crate::base::error::{Error, Result};
+use crate::ingest::build::Inputs;
+use crate::ingest::crawl::Captures;
 use crate::learn::labels::{PendingLabels, has_labels};
 use crate::runtime::worker::Worker;
-use crate::store::{Access, Settings, Store};
+use crate::store::{Access, Settings, Store, is_example};
 use std::path::{Path, PathBuf};
 
 #[derive(Default)]
@@ -43,6 +45,17 @@ impl KeptLabels {
     pub fn are_sets(&self) -> Result<bool> {
         let Some(old) = &self.store else { return Ok(false) };
         Ok(has_labels(old)? && Settings::stored(old)?.config.pool.multi_label)
+    }
+
+    /// Gives `captures` this worker's part of the examples, for a store of these `inputs`. Collective.
+    pub fn add_examples(&self, worker: Worker, inputs: &Inputs, captures: &mut Captures) -> Result<()> {
+        let Some(old) = self.store.as_ref().filter(|old| old.metadata.examples > 0) else { return Ok(()) };
+        if !worker.team.any(inputs.has_pages())? {
+            return Err(Error::input(
+                "the store has --examples, which can teach only pages or documents; name a new folder",
+            ));
+        }
+        old.placement(worker).own_shards().try_for_each(|shard| captures.add_stored(old, shard, is_example))
     }
 
     /// Comes before the commit of the new store.

@@ -77,9 +77,12 @@ pub(super) fn apply(
     let mut labels =
         read_label_files(worker, &job.labels, &settings.config, &job.inputs.table_options, &intake.metadata)?;
     worker.team.from_root(|| labels.add_files(&job.add_labels, &label_options, &intake.metadata))?;
+    let Intake { metadata, captures, .. } = &mut intake;
+    labels.read_examples(&job.labels.examples, &settings.config, &job.inputs.table_options, metadata, captures)?;
+    intake.replaces_examples = labels.replaces_examples;
     let removed = read_removals(worker, job, store, &mut intake)?;
-    let labelled =
-        Solution::of(store)?.map_or(0, |before| store.metadata.points - before.census.with_status(Status::Unreached));
+    let labelled = Solution::of(store)?
+        .map_or(0, |before| store.metadata.corpus_points() - before.census.with_status(Status::Unreached));
 
     let request = Request { intake, removed, labels, config: &settings.config, is_same_config, dataflow };
     let Applied { scope, tally, changes, solution } = update::apply(worker, store, request)?;

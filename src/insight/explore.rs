@@ -54,7 +54,11 @@ pub(crate) struct Cluster {
 pub(crate) fn explore(worker: Worker, job: &Explore) -> Result<Exploration> {
     let corpus = Corpus::open(worker, &job.store)?.folded()?;
     let wanted = worker.team.from_root(|| Ok(job.clusters))?;
-    Ok(Exploration { clusters: clusters(&corpus, wanted)?, points: corpus.store.metadata.points, noun: corpus.noun() })
+    Ok(Exploration {
+        clusters: clusters(&corpus, wanted)?,
+        points: corpus.store.metadata.corpus_points(),
+        noun: corpus.noun(),
+    })
 }
 
 /// The clusters of a folded store, the largest first. They do not depend on its labels. Only the first worker gets their
@@ -76,7 +80,7 @@ pub(crate) fn clusters(corpus: &Corpus, wanted: Option<usize>) -> Result<Vec<Clu
         let positions: Vec<Position> = members.iter().map(|&member| pool.positions[member]).collect();
         let share = positions.len() as f64 / pool.candidates() as f64;
         clusters.push(Cluster {
-            points: (share * corpus.store.metadata.points as f64).round() as u64,
+            points: (share * corpus.store.metadata.corpus_points() as f64).round() as u64,
             words: telling_words(corpus, &positions, &everywhere, pool.candidates())?,
             examples: corpus.ask_at(&positions[..positions.len().min(EXAMPLES)], |key| corpus.summary_of(key))?,
             sampled: corpus.ask_at(&positions, |key| Ok(key.to_vec()))?,

@@ -8,7 +8,7 @@ use crate::base::error::{Error, Result};
 use crate::formats::write::Cell;
 use crate::learn::labels::{PendingLabels, StoredLabel, settle};
 use crate::runtime::worker::Worker;
-use crate::store::{Access, Relation, Store};
+use crate::store::{Access, Relation, Store, is_example};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -53,7 +53,7 @@ pub(crate) fn list_labels(worker: Worker, job: &ListLabels) -> Result<()> {
         let mut labels = Vec::new();
         if placement.owns(shard) {
             corpus.store.table(Relation::LABELS, shard).scan(|entry| {
-                if !pending.contains_key(entry.key) {
+                if !pending.contains_key(entry.key) && !is_example(entry.key) {
                     let label = StoredLabel::decode(entry.value);
                     let rows = label.rows().map(|(class, probability)| (class.to_owned(), probability)).collect();
                     labels.push((0, GivenLabel { id: label.id.to_owned(), rows, point: corpus.find(entry.key)? }));

@@ -18,7 +18,7 @@ use crate::store::codec::{hash, text};
 use crate::store::patch::StoredPoint;
 use crate::store::points::Points;
 use crate::store::texts::{scan_texts, text_of};
-use crate::store::{Family, FamilySource, Relation, Store};
+use crate::store::{ExampleRows, Family, FamilySource, Relation, Store, is_example};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 use std::path::PathBuf;
@@ -186,6 +186,10 @@ fn score_shard(
         scores[row] = SAME_ID;
     }
 
+    for row in ExampleRows::find(store, shard)?.iter() {
+        scores[row] = 0.0;
+    }
+
     // The arrays are out of date for the points that updates have changed.
     let mut total = 0;
     store.table(Relation::POINT_PATCHES, shard).scan(|patch| {
@@ -201,7 +205,7 @@ fn score_shard(
         {
             score += score_text(corpus, of_text, shard, patch.key)?;
         }
-        if score > 0.0 {
+        if score > 0.0 && !is_example(patch.key) {
             total += 1;
             best.offer(score.into(), (patch.hash, patch.key.to_vec()));
         }

@@ -4,6 +4,7 @@ use super::best::Best;
 use super::corpus::Corpus;
 use crate::base::error::Result;
 use crate::learn::encoding::{TextVectors, encoded_sample};
+use crate::store::is_example;
 use crate::store::points::Points;
 use std::collections::BTreeMap;
 
@@ -45,7 +46,10 @@ fn nearest(corpus: &Corpus, texts: &TextVectors, query: &str, count: usize) -> R
         let units = ((cosine + 1.0) / UNIT) as u64;
         moments = [moments[0] + 1, moments[1] + units, moments[2] + units * units];
         if best.wants(cosine) {
-            best.offer(cosine, Points::open(store, shard).name(point)?.key.to_vec());
+            let key = Points::open(store, shard).name(point)?.key.to_vec();
+            if !is_example(&key) {
+                best.offer(cosine, key);
+            }
         }
     }
     worker.team.sum_counts(&mut moments)?;

@@ -52,7 +52,7 @@ impl Summary {
 
     /// How many points there are, reached or not.
     pub fn points(&self) -> u64 {
-        self.metadata.points
+        self.metadata.corpus_points()
     }
 
     /// Whether the solver stopped where it was meant to, and not at its limit of sweeps.
@@ -87,7 +87,8 @@ impl Summary {
         let Self { metadata, tally, .. } = self;
         let family = |family: &crate::store::Family| json!({ "name": family.name, "source": family.source, "regions": family.live_regions(), "memberships": family.memberships });
         let mut all = json!({
-            "points": metadata.points,
+            "points": metadata.corpus_points(),
+            "examples": metadata.examples,
             "regions": metadata.regions(),
             "memberships": metadata.memberships(),
             "families": Vec::from_iter(metadata.families.iter().map(family)),
@@ -258,9 +259,15 @@ impl Display for Summary {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { metadata, tally, .. } = self;
         describe_reading(tally, out)?;
-        let sizes =
-            [(metadata.points, "point"), (metadata.regions(), "region"), (metadata.memberships(), "membership")];
+        let sizes = [
+            (metadata.corpus_points(), "point"),
+            (metadata.regions(), "region"),
+            (metadata.memberships(), "membership"),
+        ];
         writeln!(out, "graph      {}", sizes.map(|(count, noun)| counted(count, noun)).join(", "))?;
+        if metadata.examples > 0 {
+            writeln!(out, "examples   {} from outside, which teach and have no results", grouped(metadata.examples))?;
+        }
         for regions in self.vector_regions() {
             writeln!(out, "neighbours {}", printable(&regions.to_string()))?;
         }
@@ -285,7 +292,7 @@ impl Display for Summary {
 
 /// An encoder helps most where texts have few labels for each class, and words alone get many wrong.
 fn would_gain_from_encoder(metadata: &StoreMetadata, solution: &Solution) -> bool {
-    let labels = solution.census.with_status(Status::Given);
+    let labels = solution.census.with_status(Status::Given) + metadata.examples;
     let is_often_wrong = solution.validation.as_ref().is_none_or(|tested| 10 * tested.errors >= tested.labels);
     metadata.text_characters > 0
         && metadata.points >= LEAST_POINTS_FOR_HINT

@@ -79,7 +79,7 @@ impl Store {
         Ok(store)
     }
 
-    /// The labels and the metadata of the store that this one, from [`Self::create`], will replace.
+    /// The labels, examples and metadata of the store that this one, from [`Self::create`], will replace.
     ///
     /// If they cannot be read, all workers get the error. Damage to the store's other files does no harm. Collective.
     pub fn replaced_labels(&self, worker: Worker, access: Access) -> Result<Option<Self>> {
@@ -89,8 +89,12 @@ impl Store {
             if self.manifest.is_none() && has_label_segments(folder) {
                 Manifest::read(&folder.join(MANIFEST))?;
             }
-            let layers = if is_new { Vec::new() } else { self.load(worker, folder, access, &[Role::Labels])? };
-            for segment in layers.iter().flat_map(|layer| &layer.segments) {
+            let has_examples = self.state(access).is_some_and(|state| state.metadata.examples > 0);
+            let roles: &[Role] = if has_examples { &[Role::Labels, Role::Sources] } else { &[Role::Labels] };
+            let layers = if is_new { Vec::new() } else { self.load(worker, folder, access, roles)? };
+            for segment in
+                layers.iter().filter(|layer| layer.entry.role == Role::Labels).flat_map(|layer| &layer.segments)
+            {
                 segment.verify(0, 1)?;
             }
             Ok(layers)

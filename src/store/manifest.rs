@@ -62,7 +62,11 @@ pub(super) struct FileEntry {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct StoreMetadata {
     pub shards: usize,
+    /// With the examples.
     pub points: u64,
+    /// How many documents of `--examples` it holds.
+    #[serde(default)]
+    pub examples: u64,
     /// Whether ids that are URLs are matched by their normalised form, as they are once a store holds pages.
     pub normalised: bool,
     #[serde(default = "ReadingRules::first_release")]
@@ -110,6 +114,11 @@ impl StoreMetadata {
                 Ok(FamilyId::new(self.families.len() - 1))
             }
         }
+    }
+
+    /// The points that have results, which the examples have not.
+    pub fn corpus_points(&self) -> u64 {
+        self.points - self.examples
     }
 
     pub fn regions(&self) -> u64 {

@@ -7,6 +7,7 @@ pub(crate) mod adjacency;
 pub(crate) mod codec;
 mod commit;
 pub(crate) mod encoded;
+mod examples;
 mod folder;
 mod manifest;
 pub(crate) mod patch;
@@ -25,6 +26,7 @@ mod verdict;
 
 pub(crate) use crate::base::family::{Family, FamilySource};
 pub(crate) use commit::Access;
+pub(crate) use examples::{ExampleRows, example_key, is_example};
 pub(crate) use folder::JOURNAL_EXTENSION;
 use manifest::FORMAT;
 pub(crate) use manifest::StoreMetadata;

@@ -21,7 +21,7 @@ use crate::model::sets::Sets;
 use crate::results::{Census, Solution};
 use crate::runtime::worker::Worker;
 use crate::store::patch::{Outcome, PatchBatch, View};
-use crate::store::{Relation, Status, Store, UNREACHED};
+use crate::store::{Relation, Status, Store, UNREACHED, is_example};
 
 /// `store` has the new graph and labels. If this returns none, it must be folded and solved in full. Collective.
 pub(super) fn repair<'a>(
@@ -260,6 +260,9 @@ fn finish<'a>(
         let after = held.point.as_ref().map(|point| (&point.id, &held.outcome));
         if before.map(|side| side.1) != after.map(|side| side.1) {
             batch.set(Relation::OUTCOME_PATCHES, &held.key, Some(held.outcome.encode()));
+            if is_example(&held.key) {
+                continue;
+            }
             if let Some((_, outcome)) = before {
                 census.add_coded(coding, outcome.verdict, &outcome.log_ratios, -1);
             }

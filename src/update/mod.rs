@@ -133,6 +133,7 @@ fn can_patch(
     let moves_points = bytes > 0 || removed.is_some() || intake.expire_before.is_some();
     let stored: u64 = store.layer_bytes(Role::Sources).iter().sum();
     Ok(old.points > 0
+        && !intake.replaces_examples
         && old.families.len() == new.families.len()
         && old.normalised == new.normalised
         && build::is_derived_for(store, config)?

@@ -18,6 +18,7 @@ mod duplicates;
 mod encoder;
 mod encryption;
 mod equal_answers;
+mod examples;
 mod experts;
 mod explain;
 mod grouping;

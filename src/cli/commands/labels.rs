@@ -21,6 +21,8 @@ pub(crate) struct Labels {
 enum Action {
     /// Write the given labels as a label file
     List(Listing),
+    /// Write the labelled documents, so that --examples can teach another corpus; JSON Lines by default
+    Examples(Listing),
     /// List the given labels that the model doubts, the strongest case first
     Disputed {
         /// How many to list
@@ -75,6 +77,11 @@ impl Labels {
     pub fn execute(self) -> Result<Reply> {
         match self.action {
             Action::List(listing) => listing.execute(None),
+            Action::Examples(Listing { store, table, resources }) => {
+                written("labels", resources, table.guard(), move |worker| {
+                    insight::list_examples(worker, commands::open_current(worker, &store)?, table.output.as_deref())
+                })
+            }
             Action::Disputed { count, listing } => listing.execute(Some(count)),
             Action::Undo(editing) => editing.execute(LabelEdit::Undo),
             Action::Rename { old, new, editing } => editing.execute(LabelEdit::Rename { old, new }),

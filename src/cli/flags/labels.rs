@@ -10,6 +10,9 @@ pub(crate) struct LabelFlags {
     /// A table of id, label and optional probability; several rows for an id make a soft label
     #[arg(long, value_name = "FILE")]
     labels: Vec<PathBuf>,
+    /// Documents with a `label` field, from any source; they teach, and are not among the results
+    #[arg(long, value_name = "FILE")]
+    examples: Vec<PathBuf>,
     /// A table of region, label and optional family; a region's points take its label
     #[arg(long, value_name = "FILE")]
     region_labels: Vec<PathBuf>,
@@ -23,6 +26,7 @@ impl From<LabelFlags> for LabelFiles {
         let concealed = |paths: Vec<PathBuf>| paths.iter().map(|path| conceal(path)).collect();
         Self {
             labels: concealed(flags.labels),
+            examples: concealed(flags.examples),
             region_labels: concealed(flags.region_labels),
             region_weights: concealed(flags.region_weights),
         }

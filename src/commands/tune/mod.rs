@@ -94,7 +94,7 @@ fn open(worker: Worker, job: &Tune) -> Result<(Store, Settings, Tally)> {
             settings.save(&mut store)?;
             prepare(worker, &mut store, &settings.config, &job.labels, &job.inputs.table_options)?
         }
-        None => build_labelled(worker, &mut store, (&job.inputs, &job.labels), &settings, None, true)?,
+        None => build_labelled(worker, &mut store, (&job.inputs, &job.labels), &settings, &Default::default(), true)?,
     };
     worker.team.from_root(|| tally.check_columns())?;
     Ok((store, settings, tally))

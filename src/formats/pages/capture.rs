@@ -60,6 +60,8 @@ pub(crate) struct Page {
     pub text: Option<Box<KeptText>>,
     /// Only from a reader of attributes, and only if the document has any: a canonical cell for each column.
     pub attributes: Vec<String>,
+    /// Only from a reader of examples, and only if the document has the field. The items of a list are lines.
+    pub label: Option<String>,
     pub fidelity: Fidelity,
 }
 

@@ -11,15 +11,18 @@ pub(crate) enum Field {
     Html,
     Text,
     Date,
+    /// Only examples have one.
+    Label,
 }
 
 impl Field {
-    pub const COUNT: usize = 6;
-    pub const ALL: [Self; Self::COUNT] = [Self::Id, Self::Url, Self::Title, Self::Html, Self::Text, Self::Date];
+    pub const COUNT: usize = 7;
+    /// Those that any document can have.
+    pub const ALL: [Self; 6] = [Self::Id, Self::Url, Self::Title, Self::Html, Self::Text, Self::Date];
 
     /// Its name in `--column`.
     pub fn role(self) -> &'static str {
-        ["id", "url", "title", "html", "text", "date"][self as usize]
+        ["id", "url", "title", "html", "text", "date", "label"][self as usize]
     }
 }
 
@@ -36,6 +39,7 @@ pub(crate) struct Document<'a> {
     pub html: Option<Cow<'a, str>>,
     pub text: Option<Cow<'a, str>>,
     pub date: Option<Cow<'a, str>>,
+    pub label: Option<Cow<'a, str>>,
     /// A cell for each of [`FieldNames::attributes`], or none if it has none of them.
     pub attributes: Vec<Cow<'a, str>>,
 }
@@ -50,6 +54,7 @@ impl<'a> Document<'a> {
             Field::Html => &mut self.html,
             Field::Text => &mut self.text,
             Field::Date => &mut self.date,
+            Field::Label => &mut self.label,
         };
         if !matches!(field, Field::Title | Field::Html | Field::Text) {
             *slot = None;
@@ -116,7 +121,7 @@ impl FieldName {
     /// Whether a value of the wrong type is a fault. Otherwise the field only shares its name with a role.
     pub fn must_fit(&self) -> bool {
         self.rank > Rank::Configured
-            || (self.rank == Rank::Configured && matches!(self.field, Field::Text | Field::Date))
+            || (self.rank == Rank::Configured && matches!(self.field, Field::Text | Field::Date | Field::Label))
     }
 }
 
@@ -142,6 +147,7 @@ impl FieldNames {
                 Field::Html => &options.html_field,
                 Field::Text => &options.text_field,
                 Field::Date => &options.date_field,
+                Field::Label => continue,
             };
             let own = |columns: &[(String, String)], field: Field| {
                 Vec::from_iter(columns.iter().filter(|(role, _)| role == field.role()).map(|(_, name)| name.clone()))

@@ -82,6 +82,7 @@ impl<'a> Interpreter<'a> {
         if let Some(title) = filled(&document.title) {
             self.reader.add_title(title, &mut page)?;
         }
+        page.label = document.label.as_deref().map(str::to_owned);
         let mut form = CellForm::typed(&self.options.tables);
         for (name, cell) in self.options.fields.attributes.iter().zip(&document.attributes) {
             page.attributes.push(form.canonical(name, cell).map_err(Refusal::malformed)?.to_owned());

@@ -1,6 +1,6 @@
 //! All that reading pages depends on, from the config, the flags, the store and the memory budget.
 
-use super::fields::{Field, FieldNames};
+use super::fields::{Field, FieldName, FieldNames, Rank};
 use super::html::Selectors;
 use super::limits;
 use super::rules::ReadingRules;
@@ -88,5 +88,13 @@ impl ReadOptions {
     pub fn for_labelling(mut self) -> Self {
         self.fields.names.retain(|name| name.field != Field::Date);
         Self { is_for_labelling: true, excerpt_characters: 0, ..self }
+    }
+
+    /// For documents that need no id, and that have their label under one of these `names`.
+    pub fn for_examples(self, names: &[&str]) -> Self {
+        let mut options = self.for_labelling();
+        let named = |&name: &&str| FieldName { field: Field::Label, name: name.to_owned(), rank: Rank::Configured };
+        options.fields.names.extend(names.iter().map(named));
+        options
     }
 }

@@ -20,6 +20,12 @@ pub(super) fn split<'a>(cell: &'a str, is_typed: bool, options: &TableOptions) -
     }
 }
 
+/// The labels in a document's field, in which the items of a list are lines. None is empty or stands for no label.
+pub(crate) fn labels_in_field<'a>(field: &'a str, options: &TableOptions) -> Vec<&'a str> {
+    let labels = field.lines().flat_map(|line| split(line.trim(), false, options));
+    labels.filter(|label| !label.is_empty() && !options.missing_labels.iter().any(|own| own == label)).collect()
+}
+
 /// The items of `['tea', 'coffee']`, `[0, 2]` or NumPy's `[0 2]`. A range such as `[0, 2)` is no list.
 fn printed_list(cell: &str) -> Option<Vec<&str>> {
     let mut rest = cell.strip_prefix('[')?.strip_suffix(']')?.trim();

@@ -53,6 +53,7 @@ pub(crate) use {
     encoding::transcoded,
     feed::RowFeed,
     json::attributes_of_object,
+    label_lists::labels_in_field,
     labels::{number_label, parts_of, read_ids, read_labels, read_region_labels, read_region_weights, read_results},
     layout::LONGEST_NAME,
     numbers::Decimal,

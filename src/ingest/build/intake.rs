@@ -18,7 +18,7 @@ use crate::runtime::worker::Worker;
 use crate::store::codec::text;
 use crate::store::patch::{View, Widths};
 use crate::store::shuffle::Delivery;
-use crate::store::{FamilySource, Relation, Store, StoreMetadata};
+use crate::store::{FamilySource, Relation, Store, StoreMetadata, is_example};
 use hashbrown::HashSet;
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -37,6 +37,8 @@ pub(crate) struct Intake<'a> {
     pub vectors: Arrivals<'a>,
     /// Pages last captured before this date, in microseconds since 1970, are left out.
     pub expire_before: Option<i64>,
+    /// Whether the stored examples are left out, since others take their place.
+    pub replaces_examples: bool,
     /// This worker's.
     pub tally: Tally,
     /// Whether each page that is read gets a [`RecordKind::Asked`] record.
@@ -68,6 +70,7 @@ impl<'a> Intake<'a> {
             captures: Captures::new(worker),
             vectors: Arrivals::new(worker),
             expire_before: None,
+            replaces_examples: false,
             tally: Tally::default(),
             asks: false,
         }
@@ -75,12 +78,20 @@ impl<'a> Intake<'a> {
 
     /// Reads `inputs`, which can differ between nodes, as additions to a store with this `metadata`. Collective.
     pub fn read(worker: Worker<'a>, inputs: &Inputs, config: &Config, metadata: StoreMetadata) -> Result<Self> {
-        Self::read_all(worker, inputs, config, metadata, false, None)
+        Self::empty(worker, metadata).read_all(worker, inputs, config, None)
     }
 
-    /// The same for a new store. If that has a `folder`, a build from many files can be resumed. Collective.
-    pub fn read_to_build(worker: Worker<'a>, inputs: &Inputs, config: &Config, folder: Option<&Path>) -> Result<Self> {
-        Self::read_all(worker, inputs, config, StoreMetadata::default(), false, folder)
+    /// The same for a new store, which starts with some `examples`. If it has a `folder`, a build from many files can
+    /// be resumed. Collective.
+    pub fn read_to_build(
+        worker: Worker<'a>,
+        inputs: &Inputs,
+        examples: Captures<'a>,
+        config: &Config,
+        folder: Option<&Path>,
+    ) -> Result<Self> {
+        Self { captures: examples, ..Self::empty(worker, StoreMetadata::default()) }
+            .read_all(worker, inputs, config, folder)
     }
 
     /// The same, with a record for each page, since one that the store holds already would otherwise leave no trace.
@@ -90,7 +101,7 @@ impl<'a> Intake<'a> {
         config: &Config,
         metadata: StoreMetadata,
     ) -> Result<Self> {
-        Self::read_all(worker, inputs, config, metadata, true, None)
+        Self { asks: true, ..Self::empty(worker, metadata) }.read_all(worker, inputs, config, None)
     }
 
     /// About how much this worker has read.
@@ -98,14 +109,8 @@ impl<'a> Intake<'a> {
         self.points.bytes() + self.captures.pushed() + self.vectors.pushed()
     }
 
-    fn read_all(
-        worker: Worker<'a>,
-        inputs: &Inputs,
-        config: &Config,
-        mut metadata: StoreMetadata,
-        asks: bool,
-        folder: Option<&Path>,
-    ) -> Result<Self> {
+    fn read_all(mut self, worker: Worker<'a>, inputs: &Inputs, config: &Config, folder: Option<&Path>) -> Result<Self> {
+        let metadata = &mut self.metadata;
         let families = inputs.tables().map(|(name, source, _)| (name.to_owned(), source)).collect();
         for (name, source) in worker.concatenate(families)? {
             metadata.family(&name, source)?;
@@ -116,21 +121,20 @@ impl<'a> Intake<'a> {
                 metadata.columns.retain(|(role, _)| pages::is_document_role(role));
             }
             metadata.normalised = true;
-            crawl::Families::add_to(&mut metadata, config)?;
+            crawl::Families::add_to(metadata, config)?;
         }
-        let reading = Reading::plan(worker, inputs, config, &mut metadata)?;
-        let mut intake = Self { asks, ..Self::empty(worker, metadata) };
-        intake.tally.allows_loss = inputs.on_loss == OnLoss::Allow;
-        intake.tally.keeps_last = inputs.table_options.keep_last;
+        let reading = Reading::plan(worker, inputs, config, metadata)?;
+        self.tally.allows_loss = inputs.on_loss == OnLoss::Allow;
+        self.tally.keeps_last = inputs.table_options.keep_last;
         // Others are soon read again, and would only be slowed by a journal.
         let is_long = worker.team.any(!inputs.input_lists.is_empty() || reading.remote_files > 1)?;
         match folder {
-            Some(folder) if is_long => intake.read_pages_resumably(worker, inputs, config, &reading, folder)?,
-            _ => intake.read_pages(worker, inputs, config, &reading)?,
+            Some(folder) if is_long => self.read_pages_resumably(worker, inputs, config, &reading, folder)?,
+            _ => self.read_pages(worker, inputs, config, &reading)?,
         }
-        intake.read_rows(worker, inputs, config, &reading)?;
-        intake.read_vectors(worker, inputs, &reading.tables, &reading.bytes_read)?;
-        Ok(intake)
+        self.read_rows(worker, inputs, config, &reading)?;
+        self.read_vectors(worker, inputs, &reading.tables, &reading.bytes_read)?;
+        Ok(self)
     }
 
     fn read_pages(&mut self, worker: Worker, inputs: &Inputs, config: &Config, reading: &Reading) -> Result<()> {
@@ -233,7 +237,8 @@ impl<'a> Intake<'a> {
                 let is_absent = View::new(worker, old, Widths::default()).point(key)?.is_none();
                 self.tally.skip(ABSENT_REMOVAL, is_absent.into());
             }
-            self.captures.add_stored(old, shard, &removed)?;
+            let is_left_out = |key: &[u8]| removed.contains(key) || (self.replaces_examples && is_example(key));
+            self.captures.add_stored(old, shard, |key| !is_left_out(key))?;
             self.vectors.add_stored((old, shard), &removed, &self.metadata, &mut self.points)?;
             old.table(Relation::ROWS, shard).scan(|entry| match removed.contains(entry.key) {
                 true => self.unlink(entry.key, StoredRows::decode(entry.value)),

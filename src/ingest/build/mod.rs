@@ -78,6 +78,7 @@ pub(crate) fn build(
         }
     }
     let repeats = worker.total(collector.half_repeats())? / 2;
+    metadata.examples = worker.total(collector.examples)?;
     drop((points, collector));
 
     worker.progress.say("naming regions");

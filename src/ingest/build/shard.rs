@@ -11,7 +11,7 @@ use crate::store::adjacency::RowsDraft;
 use crate::store::codec::hash;
 use crate::store::points::PointsWriter;
 use crate::store::shuffle::Records;
-use crate::store::{Family, FamilySource, Relation, SegmentWriter, TableWriter};
+use crate::store::{Family, FamilySource, Relation, SegmentWriter, TableWriter, is_example};
 
 /// Collects one shard after another, in the same buffers.
 pub(super) struct Collector {
@@ -19,12 +19,20 @@ pub(super) struct Collector {
     sources: Vec<FamilySource>,
     row_regions: RowRegions,
     points: u64,
+    /// In all shards so far.
+    pub examples: u64,
 }
 
 impl Collector {
     pub fn new(families: &[Family], row_regions: RowRegions) -> Self {
         let sources = families.iter().map(|family| family.source).collect();
-        Self { families: families.iter().map(|_| LocalRegions::default()).collect(), sources, row_regions, points: 0 }
+        Self {
+            families: families.iter().map(|_| LocalRegions::default()).collect(),
+            sources,
+            row_regions,
+            points: 0,
+            examples: 0,
+        }
     }
 
     /// Twice the repeated rows, since an edge is seen from both its ends.
@@ -49,6 +57,7 @@ impl Collector {
                 continue;
             }
             let first = records[0];
+            self.examples += u64::from(is_example(first.key));
             let is_in_tables = StoredRows::merge(records, &mut merged);
             let rows = StoredRows::decode(&merged);
             points.push(

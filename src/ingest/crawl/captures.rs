@@ -11,7 +11,6 @@ use crate::store::codec::{Put, hash};
 use crate::store::shuffle::{Delivery, Records, Shuffle, Spread};
 use crate::store::texts::{encode_text, encoded_in};
 use crate::store::{Relation, Store};
-use hashbrown::HashSet;
 
 /// About what a block or a link's word takes as a row of votes.
 const ROW_BYTES: usize = 28;
@@ -107,12 +106,12 @@ impl<'a> Captures<'a> {
         self.send()
     }
 
-    /// Adds what one shard of `old` holds, but for the `removed` keys.
-    pub fn add_stored(&mut self, old: &Store, shard: ShardId, removed: &HashSet<&[u8]>) -> Result<()> {
+    /// Adds what one shard of `old` holds under the keys that are `wanted`.
+    pub fn add_stored(&mut self, old: &Store, shard: ShardId, wanted: impl Fn(&[u8]) -> bool) -> Result<()> {
         let texts = old.table(Relation::TEXTS, shard);
         let mut texts = texts.lookups()?;
         scan_stored(old, shard, &mut |history| {
-            for visit in history.visits().filter(|visit| !removed.contains(visit.key)) {
+            for visit in history.visits().filter(|visit| wanted(visit.key)) {
                 let entry = if visit.kind == Kind::Page { texts.get(visit.hash, visit.key)? } else { None };
                 Visit { text: entry.map(encoded_in).unwrap_or_default(), ..visit }.encode(&mut self.record);
                 self.send()?;

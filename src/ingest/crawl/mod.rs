@@ -29,6 +29,6 @@ pub(crate) use families::Families;
 pub(crate) use hosts::host_of;
 pub(crate) use leads::{lead_of, scan_leads};
 pub(crate) use links::MOST_REDIRECTS;
-pub(crate) use stored::{digest_of_words, holds_page, preview, redirect_of, stored_digest, title_words};
+pub(crate) use stored::{body_words, digest_of_words, holds_page, preview, redirect_of, stored_digest, title_words};
 pub(crate) use succession::check_shared_ids;
 pub(crate) use update::{Dataflow, Updated, update};

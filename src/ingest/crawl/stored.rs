@@ -36,6 +36,11 @@ pub(crate) fn title_words(store: &Store, shard: ShardId, key: &[u8]) -> Result<S
     Ok(text(Parts::of(&content(store, shard, key)?).title).to_owned())
 }
 
+/// The words of a page's body, with a line for each block. Empty for any other key.
+pub(crate) fn body_words(store: &Store, shard: ShardId, key: &[u8]) -> Result<String> {
+    Ok(text(Parts::of(&content(store, shard, key)?).body).to_owned())
+}
+
 /// A digest of a page's words, which [`digest_of_words`] gives too. 0 for any other key.
 pub(crate) fn stored_digest(store: &Store, shard: ShardId, key: &[u8]) -> Result<u64> {
     let content = content(store, shard, key)?;

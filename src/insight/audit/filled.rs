@@ -140,7 +140,8 @@ impl FilledSheet {
             self.warnings.push(format!("the figures leave out {points}, in strata without a labelled row"));
         }
         let then: u64 = all.iter().map(|stratum| stratum.points).sum();
-        let now = solved.store.metadata.points.saturating_sub(solved.solution.census.with_status(Status::Given));
+        let now =
+            solved.store.metadata.corpus_points().saturating_sub(solved.solution.census.with_status(Status::Given));
         if self.kept_for.is_none() && now as f64 > (1.0 + MOST_GROWTH) * then as f64 {
             self.warnings.push(format!(
                 "the sheet stands for {}, and the store has grown to {} that are not given; the figures say nothing of \

@@ -4,7 +4,7 @@ use crate::base::error::Result;
 use crate::engine::Graph;
 use crate::insight::best::Best;
 use crate::insight::corpus::{Corpus, Position};
-use crate::store::{Relation, Status, Verdict};
+use crate::store::{ExampleRows, Relation, Status, Verdict};
 
 /// Of more given points than this, a sample shows what is covered already.
 const MOST_GIVEN: usize = 500;
@@ -44,7 +44,11 @@ impl Pool {
             worker.team.check()?;
             let verdicts = corpus.store.section(Relation::VERDICTS, shard.number);
             let verdicts = verdicts.all::<Verdict>()?;
+            let examples = ExampleRows::find(&corpus.store, shard.number)?;
             for (row, &hash) in shard.points.hashes_of(0..shard.len())?.iter().enumerate() {
+                if examples.contains(row) {
+                    continue;
+                }
                 let verdict = verdicts.get(row).copied().unwrap_or_default();
                 let doubt = match (draw, verdict.status()) {
                     (Draw::Unlabelled | Draw::Doubtful, Status::Given) => {

@@ -102,7 +102,7 @@ impl Classes {
                 name: name.clone(),
                 colour: colour.clone(),
                 points: grouped(size),
-                share: percent_of(size, solved.store.metadata.points),
+                share: percent_of(size, solved.store.metadata.corpus_points()),
                 width: 100.0 * size as f64 / largest as f64,
             });
             let Some(families) = telling.get(rank) else { continue };

@@ -107,7 +107,8 @@ impl ResultsPage {
 
 fn tiles(solved: &Solved, survey: &Survey) -> Vec<Tile> {
     let solution = &solved.solution;
-    let mut points = Tile { figure: grouped(solved.store.metadata.points), caption: format!("{}s", solved.noun()) };
+    let mut points =
+        Tile { figure: grouped(solved.store.metadata.corpus_points()), caption: format!("{}s", solved.noun()) };
     if solved.has_classes() {
         points.caption += &format!(" in {} classes", grouped(solution.classes.len() as u64));
     }
@@ -135,7 +136,7 @@ impl UnlabelledPage {
         let metadata = &corpus.store.metadata;
         let given = corpus.results.as_ref().map_or(0, |solution| solution.census.with_status(Status::Given));
         let tiles = vec![
-            Tile { figure: grouped(metadata.points), caption: format!("{}s", corpus.noun()) },
+            Tile { figure: grouped(metadata.corpus_points()), caption: format!("{}s", corpus.noun()) },
             Tile { figure: grouped(metadata.regions()), caption: "words and other regions".into() },
             Tile { figure: clusters.len().to_string(), caption: "clusters".into() },
             Tile { figure: grouped(given), caption: "given; results need labels of two classes".into() },

@@ -6,7 +6,7 @@ use crate::engine::Graph;
 use crate::insight::best::Best;
 use crate::insight::corpus::{PointSummary, Position};
 use crate::insight::solved::Solved;
-use crate::store::{Relation, Status, Verdict};
+use crate::store::{ExampleRows, Relation, Status, Verdict};
 
 pub(super) const BINS: usize = 20;
 const SAMPLES: usize = 5;
@@ -35,8 +35,9 @@ impl Survey {
         );
         for shard in &Graph::open(worker, &solved.store).shards {
             let verdicts = solved.store.section(Relation::VERDICTS, shard.number);
+            let examples = ExampleRows::find(&solved.store, shard.number)?;
             let points = verdicts.all::<Verdict>()?.iter().zip(shard.points.hashes_of(0..shard.len())?);
-            for (row, (verdict, &hash)) in points.enumerate() {
+            for (row, (verdict, &hash)) in points.enumerate().filter(|&(row, _)| !examples.contains(row)) {
                 let Some(class) = verdict.class() else { continue };
                 let class = if solved.has_classes() { class } else { ClassId::FIRST };
                 if verdict.status() == Status::Given {

@@ -7,7 +7,7 @@ use crate::insight::best::Best;
 use crate::insight::contrast::Contrast;
 use crate::insight::solved::Solved;
 use crate::runtime::memory::Array;
-use crate::store::{Relation, Verdict};
+use crate::store::{ExampleRows, Relation, Verdict};
 use serde::{Deserialize, Serialize};
 
 const MOST_FAMILIES: usize = 6;
@@ -55,12 +55,18 @@ fn count_members(solved: &Solved, graph: &Graph, families: &[FamilyId], describe
     let weighting = |family| if families.contains(&family) { Weighting::Presence } else { Weighting::Skipped };
     let mut sweeper = Sweeper::<f32>::new(graph, width, graph.families.family_ids().map(weighting).collect())?;
     let mut counts = graph.region_array(width)?;
+    let examples = graph.shards.iter().map(|shard| ExampleRows::find(&solved.store, shard.number));
+    let examples: Vec<ExampleRows> = examples.collect::<Result<_>>()?;
     sweeper.scatter(&mut counts, &mut |batch| {
         let verdicts = solved.store.section(Relation::VERDICTS, batch.shard.number);
         let verdicts: &[Verdict] = verdicts.read(batch.points.clone())?;
+        let (points, examples) = (batch.points.clone(), &examples[batch.shard.index]);
         for (_, rows) in batch.families() {
-            for (row, verdict) in rows.chunks_exact_mut(width).zip(verdicts) {
+            for ((row, verdict), point) in rows.chunks_exact_mut(width).zip(verdicts).zip(points.clone()) {
                 let Some(class) = verdict.class() else { continue };
+                if examples.contains(point) {
+                    continue;
+                }
                 row[described.len()] = 1.0;
                 if let Some(column) = columns[class] {
                     row[column] = 1.0;

@@ -10,7 +10,7 @@ use crate::model::Real;
 use crate::model::point::to_log_ratios;
 use crate::results::{Census, Decider};
 use crate::runtime::memory::Array;
-use crate::store::{Relation, SegmentWriter, UNREACHED, Verdict};
+use crate::store::{ExampleRows, Relation, SegmentWriter, Store, UNREACHED, Verdict};
 use std::ops::Range;
 
 /// The sample of points holds about this many values, over all lanes and workers.
@@ -170,6 +170,7 @@ impl<'a> Beliefs<'a> {
     /// Decides every point, and stores its verdict, distribution and depth. Collective.
     pub fn write(
         &self,
+        store: &Store,
         decider: &Decider,
         of_student: Option<&Decider>,
         segment: &mut SegmentWriter,
@@ -182,6 +183,7 @@ impl<'a> Beliefs<'a> {
             let mut labels = self.given.of(shard).peekable();
             let depths = self.depths.as_ref().map(|depths| depths.read(shard.rows.clone()));
             let novelties = self.novelties.as_ref().map(|novelties| novelties.read(shard.rows.clone()));
+            let examples = ExampleRows::find(store, shard.number)?;
             verdicts.clear();
             for points in shard.runs(classes) {
                 let rows = self.log_ratios.read(shard.rows_of(&points));
@@ -202,12 +204,13 @@ impl<'a> Beliefs<'a> {
                             decider.with_novelty(verdict.unwrap_or_else(|| decider.decide(row)), novelty, classes)
                         }
                     };
-                    census.add_coded(&decider.coding, verdict, row, 1);
+                    census.add_coded(&decider.coding, verdict, row, (!examples.contains(point)).into());
                     verdicts.push(verdict);
                 }
             }
             // Without classes there are no rows.
-            census.add(Verdict::default(), (shard.len() - verdicts.len()) as i64);
+            let undecided = (verdicts.len()..shard.len()).filter(|&point| !examples.contains(point));
+            census.add(Verdict::default(), undecided.count() as i64);
             verdicts.resize(shard.len(), Verdict::default());
             segment.add(Relation::VERDICTS, shard.number, &verdicts)?;
             segment.add(Relation::POINT_DEPTHS, shard.number, depths.unwrap_or_default())?;

@@ -52,6 +52,10 @@ impl HeldBackScore {
 
 impl ScoreSummary {
     pub(super) fn hear(&mut self, shard: &Shard, label: Label, hash: u64, lanes: &[f32], classes: usize) -> Result<()> {
+        // Examples from another source are far easier or harder than the corpus, so no figure may rest on them.
+        if label.is_of_example() {
+            return Ok(());
+        }
         let lane = (1..lanes.len() / classes).find(|&lane| label.is_held_back_in(lane)).unwrap_or(0);
         let opinion =
             HeldBackScore { hash, lane, class: label.class(), log_ratios: lanes[lane * classes..][..classes].to_vec() };

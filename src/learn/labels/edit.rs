@@ -47,14 +47,23 @@ fn check_cell(what: &str, text: &str) -> Result<()> {
     Ok(())
 }
 
-/// Refuses a label that no solve could take, or that `labels list` could not write as a label file.
-///
-/// `classes` are those that the store has.
-pub(crate) fn check_label(form: LabelForm, label: &str, classes: &BTreeSet<String>) -> Result<()> {
+/// Refuses text that is no label of this form.
+pub(super) fn check_cell_as(form: LabelForm, label: &str) -> Result<()> {
     check_cell("the label", label)?;
     match form {
         LabelForm::Numbers => number_label(label).map(drop).map_err(Error::input),
         LabelForm::Parts => parts_of(label, 1.0).map(drop).map_err(Error::input),
+        LabelForm::Classes => Ok(()),
+    }
+}
+
+/// Refuses a label that no solve could take, or that `labels list` could not write as a label file.
+///
+/// `classes` are those that the store has.
+pub(crate) fn check_label(form: LabelForm, label: &str, classes: &BTreeSet<String>) -> Result<()> {
+    check_cell_as(form, label)?;
+    match form {
+        LabelForm::Numbers | LabelForm::Parts => Ok(()),
         LabelForm::Classes if classes.contains(label) => Ok(()),
         LabelForm::Classes if label.contains(';') => {
             let shown = printable(label);

@@ -3,7 +3,7 @@
 //!
 //! Near duplicates are held back together: a lane that kept one's label would know the other's.
 
-use super::given::{GivenLabels, Label};
+use super::given::{GivenLabels, Label, Row};
 use crate::base::error::Result;
 use crate::base::ids::{ClassId, PointId};
 use crate::config::{Config, Validation};
@@ -39,8 +39,11 @@ impl GivenLabels {
         Ok(())
     }
 
-    /// Deals the labels into folds, class by class, and gives some or all of the folds a lane. Collective.
-    pub fn hold_back(&mut self, graph: &Graph, validation: &Validation) -> Result<()> {
+    /// Deals the labels into folds, class by class, and gives some or all of the folds a lane.
+    ///
+    /// Examples are dealt only `with_examples`, for a method that tunes itself on the folds. Collective.
+    pub fn hold_back(&mut self, graph: &Graph, validation: &Validation, with_examples: bool) -> Result<()> {
+        let is_dealt = |row: &Row| row.origin == Row::OWN || (with_examples && row.origin == Row::OF_EXAMPLE);
         if validation.folds == 0 || self.points < validation.least_labels || self.classes.len() < 2 {
             return Ok(());
         }
@@ -48,8 +51,7 @@ impl GivenLabels {
         let mut candidates = Vec::new();
         for shard in &graph.shards {
             // A class's only label is never held back, as its lane could not be right.
-            for label in self.of(shard).filter(|label| !label.is_from_regions() && self.counts[0][label.class()] > 1.0)
-            {
+            for label in self.of(shard).filter(|label| is_dealt(&label.0[0]) && self.counts[0][label.class()] > 1.0) {
                 let is_copy = self.duplicates.group(shard.row_of(label.point())).is_some();
                 candidates.push((draw(&self.duplicates, shard, label.point())?, label.class(), is_copy));
             }
@@ -75,7 +77,7 @@ impl GivenLabels {
             folds_of.filter(|&(_, fold)| fold < folds).map(|(label, fold)| (label.0, fold as u8 + 1)).collect();
         let mut held_back = 0;
         for shard in &graph.shards {
-            for row in self.rows.write(self.shards[shard.index].clone()).iter_mut().filter(|row| row.from_region == 0) {
+            for row in self.rows.write(self.shards[shard.index].clone()).iter_mut().filter(|row| is_dealt(row)) {
                 row.lane = lanes.get(&draw(&self.duplicates, shard, row.point)?).copied().unwrap_or(0);
             }
             held_back += self.of(shard).filter(|label| label.0[0].lane > 0).count() as u64;

@@ -12,7 +12,7 @@ use crate::learn::duplicates::Duplicates;
 use crate::model::coding::Coding;
 use crate::runtime::memory::{Array, Spool};
 use crate::runtime::worker::Worker;
-use crate::store::{Relation, Store};
+use crate::store::{Relation, Store, is_example};
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,12 +31,17 @@ pub(super) struct Row {
     pub class: ClassId,
     /// The lane that holds the label back, or 0.
     pub lane: u8,
-    pub from_region: u8,
+    /// One of the three constants below.
+    pub origin: u8,
 }
 
 impl Row {
+    pub const OWN: u8 = 0;
+    pub const FROM_REGION: u8 = 1;
+    pub const OF_EXAMPLE: u8 = 2;
+
     pub fn of_region(point: PointId, class: ClassId) -> Self {
-        Self { point, probability: 1.0, class, lane: 0, from_region: 1 }
+        Self { point, probability: 1.0, class, lane: 0, origin: Self::FROM_REGION }
     }
 }
 
@@ -51,7 +56,12 @@ impl Label<'_> {
 
     /// Whether it comes from labelled regions, and not from a label of the point's own.
     pub fn is_from_regions(self) -> bool {
-        self.0[0].from_region == 1
+        self.0[0].origin == Row::FROM_REGION
+    }
+
+    /// Whether its point comes from `--examples`. It then says nothing of how the corpus's own points fare.
+    pub fn is_of_example(self) -> bool {
+        self.0[0].origin == Row::OF_EXAMPLE
     }
 
     /// Whether `lane` must treat the point as unlabelled. Lane 0 never does.
@@ -98,6 +108,8 @@ pub(crate) struct GivenLabels {
     /// How many points have a label of their own, and how many of those are held back, over all workers.
     pub points: u64,
     pub held_back: u64,
+    /// How many examples have a label, over all workers. They are not among the `points`.
+    pub examples: u64,
     pub warnings: Vec<String>,
     /// The class of all that is of no other. It needs no labels.
     pub background: Option<ClassId>,
@@ -149,13 +161,15 @@ impl GivenLabels {
         let mut spooled = Vec::new();
         let mut absent = Vec::new();
         let mut conflicting = Vec::new();
-        let mut totals = [0; 3];
+        let mut totals = [0; 4];
         for shard in &graph.shards {
             let mut rows = Vec::new();
             store.table(Relation::LABELS, shard.number).scan(|entry| {
                 let label = StoredLabel::decode(entry.value);
                 let point = shard.points.find(entry.hash, entry.key)?;
-                totals[usize::from(point.is_none())] += 1;
+                let is_of_example = is_example(entry.key);
+                totals[if is_of_example { 3 } else { usize::from(point.is_none()) }] += 1;
+                let first_row = rows.len();
                 if coding == Coding::Classes && label.rows().filter(|&(_, probability)| probability == 1.0).count() > 1
                 {
                     totals[2] += 1;
@@ -168,6 +182,9 @@ impl GivenLabels {
                     },
                     None if absent.len() < MOST_NAMED => absent.push((entry.hash, label.id.to_owned())),
                     None => {}
+                }
+                if is_of_example {
+                    rows[first_row..].iter_mut().for_each(|row| row.origin = Row::OF_EXAMPLE);
                 }
                 Ok(())
             })?;
@@ -183,7 +200,7 @@ impl GivenLabels {
             shards.push(first..first + own.len());
         }
         worker.team.sum_counts(&mut totals)?;
-        let [points, absent_count, conflicting_count] = totals;
+        let [points, absent_count, conflicting_count, examples] = totals;
         warnings.extend(absent_warning(worker, store, &gather_ids(worker, absent)?, absent_count as usize)?);
         warnings.extend(conflict_warning(gather_ids(worker, conflicting)?, conflicting_count as usize));
         warnings.extend(mangled_ids(worker, store)?);
@@ -194,6 +211,7 @@ impl GivenLabels {
             counts: Vec::new(),
             points,
             held_back: 0,
+            examples,
             warnings,
             background,
             duplicates: Duplicates::default(),
@@ -220,10 +238,10 @@ impl GivenLabels {
         let unmatched = self.unmatched_classes(config);
         match &self.classes[..] {
             _ if self.coding != Coding::Classes => {
-                (self.points == 0 && self.regions.is_empty()).then(|| "no label finds a point".to_owned())
+                (self.points + self.examples == 0 && self.regions.is_empty()).then(|| "no label finds a point".to_owned())
             }
             [] => Some(
-                "there are no labels: --labels or --region-labels must name a file with at least two classes"
+                "there are no labels: --labels, --examples or --region-labels must name a file with at least two classes"
                     .to_owned(),
             ),
             [only] if self.background.is_some() => {
@@ -349,13 +367,13 @@ pub(super) fn push_rows(rows: &mut Vec<Row>, point: PointId, label: StoredLabel,
     for class in (0..classes.len()).filter(|_| rest > 0.01) {
         named.entry(class).or_insert(rest / others as f32);
     }
-    let row = |(class, probability)| Row { point, probability, class: ClassId::new(class), lane: 0, from_region: 0 };
+    let row = |(class, probability)| Row { point, probability, class: ClassId::new(class), lane: 0, origin: Row::OWN };
     rows.extend(named.into_iter().filter(|&(_, probability)| probability > 0.0).map(row));
 }
 
 fn push_columns(rows: &mut Vec<Row>, point: PointId, distribution: &[f64]) {
     for (column, &share) in distribution.iter().enumerate().filter(|(_, share)| **share as f32 > 0.0) {
-        rows.push(Row { point, probability: share as f32, class: ClassId::new(column), lane: 0, from_region: 0 });
+        rows.push(Row { point, probability: share as f32, class: ClassId::new(column), lane: 0, origin: Row::OWN });
     }
 }
 

@@ -9,7 +9,7 @@ use crate::ingest::build::key_of;
 use crate::runtime::worker::Worker;
 use crate::store::codec::{Put, Take, hash};
 use crate::store::shuffle::Shuffle;
-use crate::store::{Relation, Role, Store, TableWriter};
+use crate::store::{Relation, Role, Store, TableWriter, is_example};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -59,8 +59,14 @@ pub(crate) fn first_classes(
 
 /// Carries the history of `old` over to `store`, whose labels are written and whose shards may differ. If the labels
 /// differ, that is a new step, unless it `undoes` the last. Returns how many keys have lost their label.
-/// Collective.
-pub(super) fn carry_over(worker: Worker, old: &Store, store: &mut Store, undoes: bool) -> Result<u64> {
+/// No undo could bring back examples that were replaced, so `has_new_examples` leaves them out. Collective.
+pub(super) fn carry_over(
+    worker: Worker,
+    old: &Store,
+    store: &mut Store,
+    undoes: bool,
+    has_new_examples: bool,
+) -> Result<u64> {
     let mut steps = steps(old)?;
     let next = steps.last().map_or(1, |last| last.number + 1);
     if undoes {
@@ -70,6 +76,9 @@ pub(super) fn carry_over(worker: Worker, old: &Store, store: &mut Store, undoes:
     let mut shuffle = Shuffle::new(worker);
     let mut send = |step: u64, label: &[u8]| {
         let key = key_of(&store.metadata, StoredLabel::decode(label).id);
+        if has_new_examples && is_example(key.as_bytes()) {
+            return Ok(());
+        }
         let mut record = Vec::new();
         record.put_bytes(key.as_bytes());
         record.put_number(step);
@@ -104,6 +113,9 @@ pub(super) fn carry_over(worker: Worker, old: &Store, store: &mut Store, undoes:
         }
         lost += by_key.values().filter(|by_step| by_step.contains_key(&next)).count() as u64;
         store.table(Relation::LABELS, shard).scan(|entry| {
+            if has_new_examples && is_example(entry.key) {
+                return Ok(());
+            }
             let label = StoredLabel::decode(entry.value);
             let by_step = by_key.entry((entry.hash, entry.key.to_vec())).or_default();
             lost -= u64::from(by_step.contains_key(&next));

@@ -55,7 +55,7 @@ impl<'a> LabelLookup<'a> {
                     .filter(|(odds, _)| *odds > 0.0);
                 rows.extend(odds.map(|(odds, class)| Row {
                     probability: odds as f32,
-                    from_region: 0,
+                    origin: Row::OWN,
                     ..Row::of_region(ANY_POINT, class)
                 }));
             }

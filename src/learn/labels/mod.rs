@@ -2,6 +2,7 @@
 
 mod coded;
 mod edit;
+mod examples;
 mod folds;
 mod form;
 mod given;

@@ -15,7 +15,7 @@ use crate::results::{Solution, counted};
 use crate::runtime::worker::Worker;
 use crate::store::codec::{Put, Take, hash, text};
 use crate::store::shuffle::{Delivery, Shuffle};
-use crate::store::{Relation, Role, Store, StoreMetadata, TableWriter};
+use crate::store::{Relation, Role, Store, StoreMetadata, TableWriter, is_example};
 use hashbrown::HashSet;
 use std::path::PathBuf;
 
@@ -23,26 +23,34 @@ const MOST_REGION_LABELS: usize = 100_000;
 /// Stored labels may be numbers, each different.
 const MOST_COMPARED_CLASSES: usize = 10_000;
 
-/// The files that label points and regions, and that weigh regions.
+/// The files that label points and regions, that hold examples, and that weigh regions.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct LabelFiles {
     pub labels: Vec<PathBuf>,
+    pub examples: Vec<PathBuf>,
     pub region_labels: Vec<PathBuf>,
     pub region_weights: Vec<PathBuf>,
 }
 
 impl LabelFiles {
     pub fn paths(&self) -> impl Iterator<Item = &std::path::Path> {
-        self.labels.iter().chain(&self.region_labels).chain(&self.region_weights).map(PathBuf::as_path)
+        [&self.labels, &self.examples, &self.region_labels, &self.region_weights]
+            .into_iter()
+            .flatten()
+            .map(PathBuf::as_path)
     }
 }
 
 /// Label files that have been read, and wait for the store to have its shards.
 pub(crate) struct NewLabels<'a> {
-    worker: Worker<'a>,
+    pub(super) worker: Worker<'a>,
     /// Records of key, id, class and probability.
     points: Shuffle<'a>,
     replace_points: bool,
+    /// Whether the stored examples lose their labels, as they are no longer in the store.
+    pub replaces_examples: bool,
+    /// Whether they otherwise keep them, even if all other points' labels are replaced.
+    spares_examples: bool,
     /// Keys that lose their stored label, even if they get no new one.
     dropped: HashSet<Vec<u8>>,
     /// Whether it is a fault that one id has several classes, each for certain.
@@ -67,6 +75,7 @@ pub(crate) fn read_label_files<'a>(
     metadata: &StoreMetadata,
 ) -> Result<NewLabels<'a>> {
     let mut new = NewLabels::replacing(worker, None);
+    new.spares_examples = true;
     new.takes_one_class = config.label_form() == LabelForm::Classes && !config.pool.multi_label;
     let options = &config.label_options(options).within(worker.memory, worker.team.threads());
     (new.replace_points, new.regions) = worker.team.from_root(|| {
@@ -105,6 +114,8 @@ impl<'a> NewLabels<'a> {
             worker,
             points: Shuffle::new(worker),
             replace_points: true,
+            replaces_examples: false,
+            spares_examples: false,
             dropped: HashSet::new(),
             takes_one_class: false,
             regions,
@@ -160,6 +171,13 @@ impl<'a> NewLabels<'a> {
         Ok(())
     }
 
+    /// Notes what a file that was read with these `options` held.
+    pub(super) fn note_file(&mut self, classes: ClassCounts, options: TableOptions, tally: Tally) {
+        self.tally.merge_beside(tally);
+        self.classes.push(classes);
+        self.options = TableOptions { known_classes: std::mem::take(&mut self.options.known_classes), ..options };
+    }
+
     pub(super) fn add(&mut self, metadata: &StoreMetadata, id: &str, class: &str, probability: f32) -> Result<()> {
         let key = key_of(metadata, id);
         let mut record = Vec::new();
@@ -173,6 +191,7 @@ impl<'a> NewLabels<'a> {
     /// Whether storing these could change the store's labels. Collective.
     pub fn any(&self) -> Result<bool> {
         Ok(self.replace_points
+            || self.replaces_examples
             || !self.dropped.is_empty()
             || self.regions.is_some()
             || self.weights.is_some()
@@ -195,12 +214,13 @@ impl<'a> NewLabels<'a> {
         let new = std::mem::replace(&mut self.points, Shuffle::new(worker)).finish()?;
         let mut kept_classes = ClassCounts::new();
         let compares = worker.team.any(self.classes.iter().any(|classes| !classes.is_empty()))?;
-        if !self.replace_points
-            && let Some(old) = old
+        if let Some(old) = old
+            && (!self.replace_points || (self.spares_examples && old.metadata.examples > 0))
         {
             for shard in old.placement(worker).own_shards() {
                 old.table(Relation::LABELS, shard).scan(|entry| {
-                    if self.dropped.contains(entry.key) {
+                    let is_replaced = if is_example(entry.key) { self.replaces_examples } else { self.replace_points };
+                    if is_replaced || self.dropped.contains(entry.key) {
                         return Ok(());
                     }
                     let label = StoredLabel::decode(entry.value);
@@ -226,7 +246,7 @@ impl<'a> NewLabels<'a> {
         })?;
         Moves::find(worker, store, &corrections)?.write(worker, store)?;
         if let Some(old) = old {
-            let lost = history::carry_over(worker, old, store, self.undoes)?;
+            let lost = history::carry_over(worker, old, store, self.undoes, self.replaces_examples)?;
             if lost > 0 && self.replace_points && !self.classes.is_empty() {
                 self.tally.warn(format!(
                     "--labels took the place of all labels, and {} had one that it lacks; `inforeg labels undo` \
@@ -254,7 +274,7 @@ fn require_one_class(label: StoredLabel) -> Result<()> {
     )))
 }
 
-fn count_class(counts: &mut ClassCounts, class: &str) {
+pub(super) fn count_class(counts: &mut ClassCounts, class: &str) {
     match counts.get_mut(class) {
         Some(count) => *count += 1,
         None => _ = counts.insert(class.to_owned(), 1),

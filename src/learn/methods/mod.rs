@@ -98,9 +98,10 @@ pub(crate) fn solve_from(
     let graph = &graph;
     let mut given = GivenLabels::load(graph, store, config, strictness)?;
     given.group_duplicates(graph, store, config)?;
+    let has_few_labels = given.points < config.validation.least_labels;
     match config.method {
-        Method::Pooled => given.hold_back(graph, &pooled::validation(graph, config, &given))?,
-        _ => given.hold_back(graph, &config.validation)?,
+        Method::Pooled => given.hold_back(graph, &pooled::validation(graph, config, &given), has_few_labels)?,
+        _ => given.hold_back(graph, &config.validation, false)?,
     }
     let problem = Problem { graph, config, given: &given };
     let Fitted { mut beliefs, mut fit, mut segment, region_values, model, prefers_centring } = match config.method {
@@ -125,7 +126,7 @@ pub(crate) fn solve_from(
         let first = first_classes(worker, store, &given.classes, is_held_back)?;
         evidence.test_as_first_given(&first);
     }
-    if given.points < config.validation.least_labels {
+    if has_few_labels {
         // So few labels can nudge a pool's weights, but give no error worth showing.
         evidence.too_few = std::mem::take(&mut evidence.held_back);
         beliefs.student.iter_mut().for_each(|student| student.evidence.held_back.clear());
@@ -138,7 +139,7 @@ pub(crate) fn solve_from(
     };
     let choose = |student: &StudentScores| Decider::choose(config, &given, &student.evidence, prefers_centring);
     let of_student = beliefs.student.as_ref().map(choose).transpose()?;
-    let census = beliefs.write(&decider, of_student.as_ref(), &mut segment)?;
+    let census = beliefs.write(store, &decider, of_student.as_ref(), &mut segment)?;
     if let (Some(of_student), Some(student), Some(encoding)) = (of_student, &beliefs.student, &mut fit.encoding) {
         if given.coding == Coding::Classes {
             validation = encoding.choose_validation(

@@ -127,7 +127,7 @@ pub(super) async fn explore(State(service): Shared) -> Answer {
 /// They do not depend on the labels, so they are found again only when the points change.
 fn clusters(service: &Service, snapshot: &Snapshot) -> Result<Arc<Vec<Cluster>>> {
     let metadata = &snapshot.corpus.store.metadata;
-    let sizes = [metadata.points, metadata.regions(), metadata.memberships()];
+    let sizes = [metadata.corpus_points(), metadata.regions(), metadata.memberships()];
     let mut kept = service.clusters.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some((their_sizes, clusters)) = &*kept
         && *their_sizes == sizes

@@ -68,7 +68,7 @@ fn describe(snapshot: &Snapshot, waiting_classes: &BTreeSet<String>) -> Result<V
         "name": path.file_name().unwrap_or_default().to_string_lossy(),
         "generation": corpus.store.generation(),
         "revision": format!("{:016x}", xxh3_64(state.to_string().as_bytes())),
-        "points": corpus.store.metadata.points,
+        "points": corpus.store.metadata.corpus_points(),
         "noun": corpus.noun(),
         "label_kind": kind,
         "has_model": model.is_some(),
@@ -89,9 +89,9 @@ fn given(corpus: &Corpus) -> u64 {
 }
 
 pub(super) async fn metrics(State(service): Shared) -> Answer {
-    let counts = service
-        .lookups
-        .read(|Snapshot { corpus, .. }| Ok([corpus.store.generation(), corpus.store.metadata.points, given(corpus)]));
+    let counts = service.lookups.read(|Snapshot { corpus, .. }| {
+        Ok([corpus.store.generation(), corpus.store.metadata.corpus_points(), given(corpus)])
+    });
     let [generation, points, given] = counts.await?.map(|count| count as f64);
     let inbox = service.inbox.state().clone();
     let figure = |name, help, value| Figure { name, help, value };

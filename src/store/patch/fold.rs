@@ -93,7 +93,7 @@ fn fold_graph(view: View, shard: ShardId, segment: &mut SegmentWriter) -> Result
 fn fold_outcomes(view: View, shard: ShardId, segment: &mut SegmentWriter) -> Result<()> {
     let mut verdicts = Vec::new();
     let mut depths = Vec::new();
-    view.walk_outcomes(shard, |_, outcome| {
+    view.walk_all_outcomes(shard, |_, outcome| {
         verdicts.push(outcome.verdict);
         depths.push(outcome.depth);
         segment.add(Relation::BELIEFS, shard, outcome.log_ratios)

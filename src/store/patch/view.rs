@@ -7,7 +7,7 @@ use crate::runtime::worker::Worker;
 use crate::store::adjacency::Adjacency;
 use crate::store::codec::{Take, hash, text};
 use crate::store::points::Points;
-use crate::store::{Placement, Relation, Store, UNREACHED, Verdict};
+use crate::store::{Placement, Relation, Store, UNREACHED, Verdict, is_example};
 
 /// How many values a solution holds for each point and for each region.
 #[derive(Clone, Copy, Default)]
@@ -191,8 +191,20 @@ impl<'a> View<'a> {
         }
     }
 
-    /// Visits a shard's points in order, with their outcomes.
+    /// Visits a shard's points in order, with their outcomes. Examples are left out.
     pub fn walk_outcomes(&self, shard: ShardId, mut visit: impl FnMut(&Visited, Decided) -> Result<()>) -> Result<()> {
+        self.walk_all_outcomes(
+            shard,
+            |point, decided| if is_example(point.key) { Ok(()) } else { visit(point, decided) },
+        )
+    }
+
+    /// The same with the examples.
+    pub(super) fn walk_all_outcomes(
+        &self,
+        shard: ShardId,
+        mut visit: impl FnMut(&Visited, Decided) -> Result<()>,
+    ) -> Result<()> {
         let [verdicts, depths, beliefs] = [Relation::VERDICTS, Relation::POINT_DEPTHS, Relation::BELIEFS]
             .map(|relation| self.store.section(relation, shard));
         let verdicts: &[Verdict] = verdicts.all()?;

@@ -85,7 +85,7 @@ impl Model {
         sizes.templates = templates.len();
 
         let description = Description {
-            points: metadata.points,
+            points: metadata.corpus_points(),
             families: metadata.families.clone(),
             // The disputes name points, which a model that is handed on should not give away.
             solution: Solution { disputes: Vec::new(), ..solution.clone() },

@@ -69,6 +69,7 @@ pub(super) fn text_at<'a>(
             array => text_at(array.values(), array.key(row).unwrap_or(0), members, field)?,
             _ => return Err(unusable())
         ),
+        DataType::Boolean if field == Field::Label => array.as_boolean().value(row).to_string().into(),
         kind if kind.is_nested() || *kind == DataType::Boolean => return Err(unusable()),
         _ => Value::of(array, row).map_err(|_| unusable())?.into_text(),
     })

@@ -231,7 +231,11 @@ impl<'de> Visitor<'de> for Text<'_> {
     }
 
     fn visit_bool<E: de::Error>(self, value: bool) -> Result<Self::Value, E> {
-        self.unfit(Unexpected::Bool(value))
+        if self.name.field == Field::Label {
+            self.single(value.to_string())
+        } else {
+            self.unfit(Unexpected::Bool(value))
+        }
     }
 
     fn visit_u64<E>(self, value: u64) -> Result<Self::Value, E> {

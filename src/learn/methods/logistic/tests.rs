@@ -53,7 +53,7 @@ fn with_problem(worker: Worker, has_words: bool, test: impl Fn(Problem, &Feature
     read_label_files(worker, &files, &config, &inputs.table_options, &store.metadata)?.store(&mut store, None)?;
     let graph = &Graph::open(worker, &store);
     let mut given = GivenLabels::load(graph, &store, &config, Strictness::Refuse)?;
-    given.hold_back(graph, &config.validation)?;
+    given.hold_back(graph, &config.validation, false)?;
     let problem = Problem { graph, config: &config, given: &given };
     test(problem, &Features::find(problem, &store)?)
 }

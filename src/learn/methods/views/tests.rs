@@ -71,7 +71,7 @@ pub(in crate::learn::methods) fn with_problem(settings: &str, job: fn(Problem, &
         labels.store(&mut store, None)?;
         let graph = &Graph::open(worker, &store);
         let mut given = GivenLabels::load(graph, &store, &config, Strictness::Refuse)?;
-        given.hold_back(graph, &config.validation)?;
+        given.hold_back(graph, &config.validation, false)?;
         job(Problem { graph, config: &config, given: &given }, &store)
     });
 }
