@@ -1,16 +1,16 @@
-//! The guard that keeps a command's outputs from destroying its inputs, a store, or labels that a person has written.
+//! The guard that keeps a command's outputs from destroying its inputs, a store, or a person's labels and data.
 
 use crate::base::error::{Error, Result};
 use crate::formats::pages::list;
-use crate::formats::remote::is_remote;
-use crate::formats::stream::is_stdin;
+use crate::formats::stream::{self, LEAST_DECODER_MEMORY, is_stdin};
 use crate::formats::tables::{TableOptions, column_names, read_labels};
 use crate::ingest::build::Inputs;
 use crate::learn::labels::LabelFiles;
 use crate::runtime::worker::Worker;
 use crate::store::{ConfigOptions, Store};
 use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::io::Read;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
 
 /// Linux follows no more symbolic links in one path.
@@ -52,7 +52,8 @@ impl Guard {
     }
 
     pub fn config(self, config: &ConfigOptions) -> Self {
-        self.reading(&config.config).reading(&config.classes)
+        let encoder_files = config.encoder.iter().flat_map(fs::read_dir).flatten().flatten().map(|file| file.path());
+        self.reading(&config.config).reading(&config.classes).reading(encoder_files)
     }
 
     /// A store that may not exist yet. All others are known by their files.
@@ -72,13 +73,14 @@ impl Guard {
         self
     }
 
-    /// Lets an output replace labels that a person has written. Nothing lets it replace an input.
+    /// Lets an output replace a person's labels or data. Nothing lets it replace a known input.
     pub fn force(self, force: bool) -> Self {
         Self { force, ..self }
     }
 
     /// Each machine looks at its own files. Collective.
     pub fn check_on(&self, worker: Worker) -> Result<()> {
+        self.pages.share_lists(worker)?;
         let options = TableOptions::default().within(worker.memory, worker.team.threads());
         if worker.local {
             worker.team.from_root(|| self.check(&options))
@@ -110,8 +112,8 @@ impl Guard {
             return Ok(Some(format!("lies in the store {}; name a place outside it", store.display())));
         }
         let is_input = |input: &Path| format!("would replace the input {}; name another output", input.display());
-        for input in self.inputs.iter().chain(&self.pages.pages) {
-            if is_same(if is_stdin(input) { Path::new("/dev/stdin") } else { input }, &target) {
+        for input in self.named_inputs().chain(self.pages.listed_paths()?) {
+            if is_same(openable(input), &target) {
                 return Ok(Some(is_input(input)));
             }
         }
@@ -122,36 +124,75 @@ impl Guard {
             return Ok(None);
         }
         let columns = column_names(&target, options);
-        if !is_earlier_output(&target, &columns)
-            && let Some(input) = self.page_files()?.iter().find(|input| is_same(input, &target))
-        {
+        let is_earlier = is_earlier_output(&target, &columns);
+        if !is_earlier && let Some(input) = self.files_in_folders()?.iter().find(|input| is_same(input, &target)) {
             return Ok(Some(is_input(input)));
         }
+        if self.force || is_earlier {
+            return Ok(None);
+        }
+        let contents = self.valuable_contents(output, &columns, options);
+        Ok(contents.map(|contents| format!("{contents}; name another output, or give --force")))
+    }
+
+    /// What the file at `output` holds that this command could not make again.
+    fn valuable_contents(&self, output: &Written, columns: &[String], options: &TableOptions) -> Option<&'static str> {
         let has = |name: &str| columns.iter().any(|column| column == name);
         let is_sheet = has("guess") || has("stratum");
         let is_from_program = columns.iter().any(|name| name.contains("confidence") || name == "probability");
         let is_handmade = is_sheet || !(is_from_program || output.is_label_file);
-        if !self.force && has("label") && is_handmade && has_any_label(&target, options) {
-            return Ok(Some("holds labels that were filled in; name another output, or give --force".to_owned()));
+        if has("label") && is_handmade && has_any_label(&output.path, options) {
+            return Some("holds labels that were filled in");
         }
-        Ok(None)
+        let head = first_bytes(&output.path);
+        let is_own_archive = memchr::memmem::find(&head, b"software: inforeg/").is_some();
+        let is_archive = [&b"WARC/"[..], b"filedesc://", b"PK\x03\x04"].iter().any(|magic| head.starts_with(magic));
+        if head.is_empty() || is_sheet || is_from_program || is_own_archive {
+            None
+        } else if is_archive || has("text") || has("html") {
+            // A shell's pattern after -o makes its first file the output.
+            Some("holds pages or documents")
+        } else if self.named_inputs().any(|input| is_pipe(openable(input))) {
+            Some("is no earlier output, and may be what the piped input is read from")
+        } else {
+            None
+        }
     }
 
-    /// The local files in the folders and lists of pages.
-    fn page_files(&self) -> Result<Vec<PathBuf>> {
-        let mut pages = self.pages.clone();
-        // A pipe can be read only once.
-        pages.input_lists.retain(|list| list.is_file());
-        pages.pages.retain(|path| path.is_dir());
-        let mut paths = pages.page_paths()?;
-        paths.retain(|path| !is_remote(path));
-        Ok(list(&paths)?.into_iter().map(|file| file.source.path).collect())
+    fn named_inputs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.inputs.iter().chain(&self.pages.pages)
     }
+
+    /// The files in the local folders among the inputs. They may be links to files elsewhere.
+    fn files_in_folders(&self) -> Result<Vec<PathBuf>> {
+        let inputs = self.named_inputs().chain(self.pages.listed_paths()?);
+        let folders = Vec::from_iter(inputs.filter(|path| path.is_dir() && !Store::exists_in(path)).cloned());
+        Ok(list(&folders)?.into_iter().map(|file| file.source.path).collect())
+    }
+}
+
+/// The path by which the system knows an input.
+fn openable(input: &Path) -> &Path {
+    if is_stdin(input) { Path::new("/dev/stdin") } else { input }
+}
+
+fn is_pipe(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| found.file_type().is_fifo())
+}
+
+/// The start of a file, decompressed, as far as it can be read.
+fn first_bytes(path: &Path) -> Vec<u8> {
+    let mut head = Vec::new();
+    if let Ok(stream) = stream::open(path, &Default::default(), LEAST_DECODER_MEMORY) {
+        _ = stream.take(1024).read_to_end(&mut head);
+    }
+    head
 }
 
 /// Whether writing to `path` replaces nothing, as with standard output, a pipe or a device.
 fn is_stream(path: &Path) -> bool {
-    let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|start| path.starts_with(start));
+    let is_in = |folder| path.parent() == Some(Path::new(folder));
+    let is_descriptor = path == "/dev/stdout" || path == "/dev/stderr" || is_in("/dev/fd") || is_in("/proc/self/fd");
     is_stdin(path) || is_descriptor || path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 

@@ -72,7 +72,7 @@ fn nodes_hold_their_shares_and_send_bytes_for_regions_not_for_memberships() {
     let folder = Folder::new();
     let hosts = Hosts::new(&folder, 2);
     let sent = [4000, 16_000].map(|points| {
-        folder.run(&format!("generate memberships --points {points} --regions 600 --labels 12 -o g"));
+        folder.run(&format!("generate memberships --points {points} --regions 600 --labels 12 -o g --force"));
         hosts.run(&format!(
             "run --memberships ../g/memberships.tsv --store s | --labels ../g/labels.tsv --summary s.json {SWEEPS}"
         ));

@@ -1,7 +1,9 @@
 //! No output destroys an input, a store, another output, or labels that a person has written.
 
 use crate::harness::*;
+use std::io::Write;
 use std::os::unix::fs::symlink;
+use std::process::Stdio;
 
 const RUN: &str = "run d.jsonl --labels l.tsv --workers 1";
 
@@ -111,5 +113,89 @@ fn labels_that_were_filled_in_are_replaced_only_by_force() {
     assert_keeps(&folder, "l.tsv", "export --store s -o l.tsv", "--force");
     for command in ["export", "export", "labels list", "labels list", "export"] {
         folder.run(&format!("{command} --store s -o own.tsv"));
+    }
+}
+
+/// The status and the messages of a command that reads `input` from a pipe.
+fn piped(folder: &Folder, arguments: &str, input: &str) -> (Option<i32>, String) {
+    let mut child = folder.command(arguments).stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // A command that refuses may not wait for its input.
+    _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+    let ended = child.wait_with_output().unwrap();
+    (ended.status.code(), String::from_utf8(ended.stderr).unwrap())
+}
+
+#[test]
+fn the_files_of_a_list_that_can_be_read_only_once_are_inputs_too() {
+    let folder = solved();
+    let documents = folder.read("d.jsonl");
+    let url = crate::wget::serve_on_loopback(|_| {
+        b"HTTP/1.1 200 OK\r\nContent-Length: 8\r\nConnection: close\r\n\r\nd.jsonl\n".to_vec()
+    }) + "/list";
+    for list in ["-", "/dev/stdin", &url] {
+        for command in [
+            "run --labels l.tsv -o",
+            "run --labels l.tsv --processes 2 -o",
+            "build --store t --summary",
+            "update --store s --changes",
+            "predict --store s -o",
+            "tune --labels l.tsv -o",
+            "apply --store s -o",
+            "apply --store s --processes 2 -o out/ --summary",
+        ] {
+            let (status, said) = piped(&folder, &format!("{command} d.jsonl --input-list {list} --force"), "d.jsonl\n");
+            assert!(status == Some(2) && said.contains("would replace the input d.jsonl"), "{command} {list}: {said}");
+            assert_eq!(folder.read("d.jsonl"), documents);
+        }
+    }
+    let wanted = folder.run(RUN);
+    for processes in [1, 2] {
+        let arguments = format!("run --input-list - --labels l.tsv --workers 1 --processes {processes} -o out.tsv");
+        let (status, said) = piped(&folder, &arguments, "d.jsonl\n");
+        assert_eq!((status, folder.read("out.tsv")), (Some(0), wanted.clone()), "{said}");
+    }
+}
+
+#[test]
+fn data_that_is_not_named_as_an_input_is_replaced_only_by_force() {
+    let folder = solved();
+    folder.run("generate crawl --points 20 -o g");
+    folder.write("other.jsonl", folder.read("d.jsonl"));
+    for file in ["g/crawl.warc", "other.jsonl"] {
+        assert_keeps(&folder, file, &format!("{RUN} -o {file}"), "holds pages or documents");
+    }
+    folder.run(&format!("{RUN} -o other.jsonl --force"));
+    for output in ["a.warc", "a.warc.gz", "a.parquet"] {
+        let input = if output.contains("warc") { "g/crawl.warc" } else { "d.jsonl" };
+        for _ in 0..2 {
+            folder.run(&format!("apply --store s {input} -o {output}"));
+        }
+    }
+
+    let edges = "p0\tp2\np1\tp3\n";
+    folder.write("e.tsv", edges);
+    let (status, said) = piped(&folder, "run --edges - --labels l.tsv -o e.tsv", edges);
+    assert!(status == Some(2) && said.contains("piped input") && folder.read("e.tsv") == edges, "{said}");
+    for _ in 0..2 {
+        assert_eq!(piped(&folder, "run --edges - --labels l.tsv -o out.tsv --summary s.json", edges).0, Some(0));
+    }
+    std::fs::create_dir(folder.path("parts")).unwrap();
+    symlink("../e.tsv", folder.path("parts/0.tsv")).unwrap();
+    assert_keeps(&folder, "e.tsv", "run --edges parts --labels l.tsv -o e.tsv", "would replace the input");
+}
+
+#[test]
+fn generate_replaces_other_contents_only_by_force() {
+    let folder = Folder::new();
+    let generate = "generate edges --points 50 -o g";
+    folder.run(generate);
+    folder.run(generate);
+    assert_keeps(&folder, "g/edges.tsv", &format!("{generate} --count 20"), "g/edges.tsv is there already");
+    for file in ["g/edges.tsv", "g/labels.tsv", "g/truth.tsv"] {
+        let made = folder.read(file);
+        folder.write(file, made.clone() + "my\town\n");
+        assert_keeps(&folder, file, generate, "--force");
+        folder.run(&format!("{generate} --force"));
+        assert_eq!(folder.read(file), made);
     }
 }

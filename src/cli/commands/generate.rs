@@ -12,7 +12,7 @@ use std::path::PathBuf;
 pub(crate) struct Generate {
     /// What to generate
     kind: Kind,
-    /// The folder for the data, labels.tsv and truth.tsv
+    /// The folder for the data, labels.tsv and truth.tsv; only --force replaces a file there
     #[arg(short, long, value_name = "FOLDER", required_unless_present = "stdout")]
     output: Option<PathBuf>,
     /// Write the data to standard output, and only the labels and the truth to the folder

@@ -44,6 +44,7 @@ impl From<InputFlags> for Inputs {
             pages: flags.pages,
             input_lists: flags.input_list,
             input_prefix: flags.input_prefix,
+            listed: Default::default(),
             memberships: flags.memberships,
             edges: flags.edges,
             features: flags.features,

@@ -17,8 +17,8 @@ pub(crate) use options::{GenerateOptions, Kind};
 use super::guard::Guard;
 use crate::base::error::{Error, OnPath, Result};
 use crate::runtime::cluster::check_interrupt;
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -26,6 +26,14 @@ use world::{Source, World};
 
 /// The size of a pipe's buffer, so that the generator and its reader take turns without waiting.
 const CHUNK_BYTES: usize = 64 << 10;
+
+/// What one file holds.
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Labels,
+    Data,
+    Truth,
+}
 
 /// Writes the labels, then the data, then the truth.
 pub(crate) fn generate(options: &GenerateOptions) -> Result<()> {
@@ -38,30 +46,73 @@ pub(crate) fn generate(options: &GenerateOptions) -> Result<()> {
         Kind::Edges => Box::new(graph::Graph::edges(world)),
         Kind::Vectors => Box::new(vectors::Vectors::new(world)),
     };
-    let folder = options.output.as_deref();
-    if let Some(folder) = folder {
-        let guard = Guard::default().force(options.force).label_output("-o", Some(&folder.join("labels.tsv")));
-        guard.label_output("-o", Some(&folder.join("truth.tsv"))).check(&Default::default())?;
-        fs::create_dir_all(folder).on(folder)?;
-        replace(&folder.join("labels.tsv"), &mut |file| write_classes(&world, &*source, labelled.clone(), file))?;
-    }
-    let mut write_data = |output: &mut dyn Write| {
-        let mut header = Vec::new();
-        source.write_header(&mut header);
-        write_points(header, written.clone(), output, &mut |point, text| source.write_point(point, text))
-    };
-    match folder {
-        Some(folder) if !options.stdout => replace(&folder.join(options.kind.file_name()), &mut write_data)?,
-        _ => match write_data(&mut io::stdout().lock()) {
-            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
-            outcome => check_interrupt().and(outcome.on(Path::new("standard output")))?,
-        },
-    }
-    match folder {
-        Some(folder) if !options.no_truth => {
-            replace(&folder.join("truth.tsv"), &mut |file| write_classes(&world, &*source, written.clone(), file))
+    let mut write = |part: Part, output: &mut dyn Write| match part {
+        Part::Labels => write_classes(&world, &*source, labelled.clone(), output),
+        Part::Truth => write_classes(&world, &*source, written.clone(), output),
+        Part::Data => {
+            let mut header = Vec::new();
+            source.write_header(&mut header);
+            write_points(header, written.clone(), output, &mut |point, text| source.write_point(point, text))
         }
-        _ => Ok(()),
+    };
+    // Each part that is still to be written, with its file, or none for standard output.
+    let mut outputs = Vec::new();
+    for (part, name) in
+        [(Part::Labels, "labels.tsv"), (Part::Data, options.kind.file_name()), (Part::Truth, "truth.tsv")]
+    {
+        if part == Part::Data && options.stdout {
+            outputs.push((part, None));
+        } else if let Some(folder) = &options.output
+            && !(part == Part::Truth && options.no_truth)
+        {
+            let path = folder.join(name);
+            Guard::default().force(true).output("-o", Some(&path)).check(&Default::default())?;
+            if options.force || !path.exists() {
+                outputs.push((part, Some(path)));
+            } else if !holds_the_same(&path, &mut |file| write(part, file))? {
+                let advice = "name another folder, or give --force";
+                return Err(Error::input(format_args!(
+                    "{} is there already, with other contents; {advice}",
+                    path.display()
+                )));
+            }
+        }
+    }
+    if let Some(folder) = &options.output {
+        fs::create_dir_all(folder).on(folder)?;
+    }
+    for (part, path) in outputs {
+        match path {
+            Some(path) => replace(&path, &mut |file| write(part, file))?,
+            None => match write(part, &mut io::stdout().lock()) {
+                Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
+                outcome => check_interrupt().and(outcome.on(Path::new("standard output")))?,
+            },
+        }
+    }
+    Ok(())
+}
+
+/// Whether the file has just the bytes that `write` makes. It stops at the first difference.
+fn holds_the_same(path: &Path, write: &mut dyn FnMut(&mut dyn Write) -> io::Result<()>) -> Result<bool> {
+    let mut comparison = Comparison(File::open(path).on(path)?);
+    let is_same = write(&mut comparison).is_ok() && comparison.0.read(&mut [0]).on(path)? == 0;
+    check_interrupt()?;
+    Ok(is_same)
+}
+
+/// Takes only the bytes that come next in its file.
+struct Comparison(File);
+
+impl Write for Comparison {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut present = vec![0; bytes.len()];
+        self.0.read_exact(&mut present)?;
+        if present == bytes { Ok(bytes.len()) } else { Err(io::ErrorKind::InvalidData.into()) }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

@@ -48,7 +48,7 @@ pub(crate) fn list(paths: &[PathBuf]) -> Result<Vec<PageFile>> {
     Ok(files)
 }
 
-/// The paths or URLs in a list, one a line. `prefix` goes before each that is no URL.
+/// The paths or URLs in a list, one a line. `prefix` goes before each that is no URL. Credentials stay in.
 pub(crate) fn read_input_list(list: &Path, prefix: Option<&str>) -> Result<Vec<PathBuf>> {
     let list = &remote::conceal(list);
     let mut lines = BufReader::new(stream::open(list, &BytesRead::default(), LEAST_DECODER_MEMORY)?);
@@ -78,7 +78,7 @@ pub(crate) fn read_input_list(list: &Path, prefix: Option<&str>) -> Result<Vec<P
                 if prefix.is_none() { "; if the list is relative to a folder or URL, give --input-prefix" } else { "" };
             return Err(Error::at(list, number, format_args!("there is no file {:?}{advice}", path.display())));
         }
-        paths.push(remote::conceal(&path));
+        paths.push(path);
     }
     if paths.is_empty() {
         return Err(Error::input(format_args!("{}: the list names no input", list.display())));

@@ -5,9 +5,11 @@ use crate::formats::pages::{OnLoss, read_input_list};
 use crate::formats::remote;
 use crate::formats::stream::is_stdin;
 use crate::formats::tables::TableOptions;
+use crate::runtime::worker::Worker;
 use crate::store::FamilySource;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 /// The files to read, by what they hold.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +18,8 @@ pub(crate) struct Inputs {
     /// Files that name more of those, and what their lines are relative to.
     pub input_lists: Vec<PathBuf>,
     pub input_prefix: Option<String>,
+    /// What those lists name. A list may be a pipe, so it is read once, for all copies of these inputs.
+    pub listed: Arc<OnceLock<Result<Vec<PathBuf>>>>,
     pub memberships: Vec<NamedPath>,
     pub edges: Vec<NamedPath>,
     pub features: Vec<NamedPath>,
@@ -55,10 +59,34 @@ impl Inputs {
     /// The files and folders of pages, with those in the lists. No URL among them holds a credential.
     pub fn page_paths(&self) -> Result<Vec<PathBuf>> {
         let mut paths = self.pages.iter().map(|path| remote::resolve(path)).collect::<Result<Vec<_>>>()?;
-        for list in &self.input_lists {
-            paths.extend(read_input_list(list, self.input_prefix.as_deref())?);
-        }
+        paths.extend(self.listed_paths()?.iter().map(|path| remote::conceal(path)));
         Ok(paths)
+    }
+
+    /// The paths and URLs in the lists, with any credentials.
+    pub fn listed_paths(&self) -> Result<&[PathBuf]> {
+        let read = |list: &PathBuf| read_input_list(list, self.input_prefix.as_deref());
+        let listed =
+            self.listed.get_or_init(|| Ok(self.input_lists.iter().map(read).collect::<Result<Vec<_>>>()?.concat()));
+        listed.as_deref().map_err(Clone::clone)
+    }
+
+    /// On one machine only the first process has the standard input, so it reads the lists for all. Collective.
+    pub fn share_lists(&self, worker: Worker) -> Result<()> {
+        let team = worker.team;
+        if !worker.local || team.nodes() == 1 {
+            return Ok(());
+        }
+        let mut copies = Vec::new();
+        if team.is_root() {
+            for node in 1..team.nodes() {
+                copies.push((node * team.threads(), self.listed_paths()?.to_vec()));
+            }
+        }
+        if let Some(listed) = worker.route(copies)?.pop() {
+            self.listed.get_or_init(|| Ok(listed));
+        }
+        Ok(())
     }
 
     /// Each file other than pages, with its family's name and kind.
