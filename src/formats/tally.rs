@@ -33,6 +33,11 @@ pub(crate) struct Tally {
     pub missed_columns: BTreeMap<UsedColumn, String>,
     /// The `--column` flags that some table had a column for.
     pub found_columns: BTreeSet<UsedColumn>,
+    /// For 0 and for 1, an input that counts its points from there, though no flag said so.
+    pub counts_from: [Option<String>; 2],
+    /// The file and line of a row whose weight is empty, and whether any row has a weight other than 1.
+    pub empty_weight: Option<(String, u64)>,
+    pub has_weights: bool,
 }
 
 /// One input's part of a [`Tally`].
@@ -68,6 +73,9 @@ pub(crate) struct PlacedId {
 }
 
 impl Tally {
+    /// The store's note that names a matrix whose points were numbered from 1, though no flag said so.
+    pub const NUMBERING_NOTE: &str = "numbered_from_one";
+
     pub fn skip(&mut self, reason: &str, count: u64) {
         add_count(&mut self.skipped, reason, count);
     }
@@ -112,8 +120,25 @@ impl Tally {
         self.warnings.iter()
     }
 
-    /// Refuses a `--column` that no input has. Call it once all inputs have been read, and before the commit.
+    /// Refuses what shows only once all inputs have been read. Call it before the commit.
     pub fn check_columns(&self) -> Result<()> {
+        if let [Some(zero), Some(one)] = &self.counts_from {
+            return Err(Error::input(format_args!(
+                "{one} counts its points from 1, but {zero} from 0; --number-from 0 or 1 numbers all matrices and \
+                 arrays alike, and a store must be built with it"
+            )));
+        }
+        if self.has_weights
+            && let Some((path, line)) = &self.empty_weight
+        {
+            let advice = "--empty-weight 1 counts it so, --empty-weight 0 leaves its row out, and \
+                          --column weight=none reads no weights";
+            return Err(Error::at(
+                Path::new(path),
+                *line,
+                format_args!("the weight is empty, though others are given; {advice}"),
+            ));
+        }
         let is_used = |flag: &UsedColumn| {
             let mut used = self.inputs.values().flat_map(|input| &input.columns);
             self.found_columns.contains(flag)
@@ -122,6 +147,13 @@ impl Tally {
         match self.missed_columns.iter().find(|(flag, _)| !is_used(flag)) {
             Some((_, fault)) => Err(Error::input(fault)),
             None => Ok(()),
+        }
+    }
+
+    /// Notes that the input `name` counts its points from `first`, which is 0 or 1, unless `--number-from` settles it.
+    pub fn note_first_number(&mut self, first: u64, name: &Path, number_from: Option<u64>) {
+        if number_from.is_none() {
+            self.counts_from[first as usize].get_or_insert_with(|| name.display().to_string());
         }
     }
 
@@ -176,6 +208,11 @@ impl Tally {
         for (name, input) in other.inputs {
             self.inputs.entry(name).or_default().merge(input);
         }
+        for (own, theirs) in self.counts_from.iter_mut().zip(other.counts_from) {
+            *own = own.take().into_iter().chain(theirs).min();
+        }
+        self.empty_weight = self.empty_weight.take().into_iter().chain(other.empty_weight).min();
+        self.has_weights |= other.has_weights;
         self.found_columns.extend(other.found_columns);
         for (flag, warning) in other.missed_columns {
             self.missed_columns.entry(flag).or_insert(warning);

@@ -175,7 +175,15 @@ impl Predictor<'_> {
         }
         let rows = StoredRows::decode(&merged);
         self.row_regions.attributes.check(key, rows)?;
-        self.missing_columns.extend(self.row_regions.attributes.column_missing_from(rows).map(str::to_owned));
+        if let Some(column) = self.row_regions.attributes.column_missing_from(rows) {
+            if self.row_regions.attributes.lack_a_column_of(rows) {
+                return Err(Error::input(format_args!(
+                    "the attributes have no column {column:?}, which the store has, and have one that it lacks; \
+                     rename that, or add {column:?} with empty cells"
+                )));
+            }
+            self.missing_columns.insert(column.to_owned());
+        }
         let links = stored.as_ref().map_or(&[][..], |point| &point.links);
         let draft =
             Draft::new((records, is_in_tables.then_some(rows)), links, (families, &self.row_regions), &mut self.names);

@@ -119,3 +119,50 @@ fn different_documents_with_one_id_are_refused_and_versions_of_a_page_are_not() 
     }
     assert!(folder.says(2, &format!("{run} --column title=headline")).contains("headline"));
 }
+
+#[test]
+fn an_empty_weight_beside_given_ones_is_refused_until_a_flag_settles_it() {
+    let folder = pairs();
+    let label_of_x = |flags: &str| {
+        let table = folder.run(&format!("{RUN} {flags}"));
+        table.lines().find_map(|line| line.strip_prefix("x\t")?.split('\t').next()).unwrap().to_owned()
+    };
+    folder.write("e.tsv", "source\ttarget\tweight\na\tx\t0.2\nc\tx\t\n");
+    let said = folder.says(2, RUN);
+    assert!(said.contains("e.tsv:3: the weight is empty") && said.contains("--empty-weight"), "{said}");
+    for (weight, wanted) in [("1", "blue"), ("0.1", "red"), ("0", "red")] {
+        assert_eq!(label_of_x(&format!("--empty-weight {weight}")), wanted);
+    }
+    for settled in ["source\ttarget\tweight\na\tx\t\nc\td\t\n", "a x 2\nc x\n"] {
+        folder.write("e.tsv", settled);
+        assert_eq!(label_of_x(""), "red");
+        assert_eq!(folder.says(0, &format!("{RUN} --quiet")), "");
+    }
+}
+
+#[test]
+fn inputs_that_count_their_points_from_0_and_from_1_are_refused_together() {
+    let folder = Folder::new();
+    folder.write("g.mtx", "%%MatrixMarket matrix coordinate pattern symmetric\n4 4 2\n2 1\n4 3\n");
+    folder.write("f.svm", "0 1:1\n0 1:1\n0 2:1\n0 2:1\n");
+    folder.write("l", "1\tred\n3\tblue\n");
+    let run = "run --edges g.mtx --labels l --workers 1";
+    let wanted = "g.mtx counts its points from 1, but f.svm from 0; --number-from";
+    assert!(folder.says(2, &format!("{run} --features f.svm")).contains(wanted));
+    assert_eq!(folder.results(&format!("{run} --features f.svm --number-from 1")).len(), 4);
+    folder.run(&format!("{run} --store s"));
+    assert!(folder.says(2, "update --store s --features f.svm").contains(wanted));
+}
+
+#[test]
+fn an_attribute_under_another_name_is_refused() {
+    let folder = Folder::new();
+    let rows = String::from_iter((0..20).map(|row| format!("p{row},{},{}\n", row % 2 * 50 + row, row % 3)));
+    folder.write("a.csv", format!("id,age,size\n{rows}"));
+    folder.write("l", "p0\tyoung\np1\told\n");
+    folder.run("run --attributes a.csv --labels l --store s --workers 1");
+    folder.write("new.csv", "id,years,size\nq,60,1\n");
+    assert!(folder.says(2, "predict --store s --attributes new.csv").contains("rename that"));
+    folder.write("new.csv", "id,size\nq,1\n");
+    assert!(folder.says(0, "predict --store s --attributes new.csv").contains("counts as empty"));
+}

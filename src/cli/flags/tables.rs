@@ -50,6 +50,9 @@ pub(crate) struct TableFlags {
     /// The id of a matrix's first row [default: 1 for Matrix Market and hMETIS, 0 for the others]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(0..1 << 60))]
     number_from: Option<u64>,
+    /// The weight of a row whose weight is empty; 0 leaves the row out
+    #[arg(long, value_name = "X", value_parser = weight)]
+    empty_weight: Option<f32>,
     /// Common Crawl's vertex file or folder, which turns the numbers in --edges into host names; may be repeated
     #[arg(long, value_name = "FILE")]
     vertices: Vec<PathBuf>,
@@ -72,10 +75,15 @@ impl From<TableFlags> for TableOptions {
             table_encoding: flags.table_encoding,
             table_format: flags.table_format,
             number_from: flags.number_from,
+            empty_weight: flags.empty_weight,
             vertices: flags.vertices,
             ..Self::default()
         }
     }
+}
+
+fn weight(text: &str) -> Result<f32, &'static str> {
+    text.parse().ok().filter(|weight| (0.0..=f32::MAX).contains(weight)).ok_or("expected a number, 0 or more")
 }
 
 flag_values!(Answer { Yes => "yes", No => "no" });

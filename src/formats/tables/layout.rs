@@ -24,6 +24,8 @@ pub(super) struct Layout {
     pub review: Option<ReviewColumn>,
     /// Whether the weight stands in a Python dictionary after the two ids.
     pub has_attributes: bool,
+    /// What `--empty-weight` gives a row whose weight is empty.
+    pub empty_weight: Option<f32>,
     /// The column names, if the file has them.
     pub header: Vec<String>,
     pub is_header_quoted: bool,
@@ -59,6 +61,7 @@ impl Layout {
             constants: Default::default(),
             review: None,
             has_attributes: false,
+            empty_weight: None,
             header: Vec::new(),
             is_header_quoted: false,
             least: schema.required(),

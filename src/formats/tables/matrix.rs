@@ -195,6 +195,7 @@ impl Matrix {
         self.first_point = first + if counts_on { part.rows_before } else { 0 };
         // A start above 1 adds rows to an earlier matrix, whose columns they share.
         self.first_region = if self.is_graph || first <= 1 { first } else { usual };
+        tally.note_first_number(usual, &part.input, options.number_from);
         let input = tally.input(&part.input);
         input.is_numbered |= !self.is_graph;
         input.offer_id(part.index as u64, &self.first_point.to_string());

@@ -58,7 +58,8 @@ impl Opener {
         tally: &mut Tally,
     ) -> Result<(Parser, Box<dyn Blocks>)> {
         let path = &part.path;
-        let table = |(layout, blocks)| (Parser::Table(Box::new(layout)), blocks);
+        let empty_weight = self.options.empty_weight;
+        let table = |(layout, blocks)| (Parser::Table(Box::new(Layout { empty_weight, ..layout })), blocks);
         if let (Schema::Rows(kind), true) = (schema, magic.starts_with(npz::MAGIC)) {
             let (matrix, blocks) = npz::open(part, stream, kind, self, tally)?;
             return Ok((Parser::Matrix(matrix), blocks));
@@ -68,7 +69,7 @@ impl Opener {
             return parquet::open(part, stream, schema, self, tally).map(table);
         } else if magic.starts_with(npy::MAGIC) {
             let blocks = npy::open_table(part, stream, schema, self, tally)?;
-            return Ok((Parser::Table(Box::new(Layout::rendered(path, schema))), blocks));
+            return Ok(table((Layout::rendered(path, schema), blocks)));
         }
         let mut blocks = TextBlocks::new(path, stream, &self.options, self.longest_row)?;
         let head = blocks.head()?;
@@ -86,7 +87,7 @@ impl Opener {
         };
         blocks.skip_to(start);
         blocks.dialect = layout.dialect;
-        Ok((Parser::Table(Box::new(layout)), Box::new(blocks)))
+        Ok(table((layout, Box::new(blocks))))
     }
 
     /// Reads a table, or the parts in a folder, on this thread.

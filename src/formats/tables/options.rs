@@ -21,6 +21,7 @@ pub(crate) struct TableOptions {
     pub table_encoding: Option<&'static Encoding>,
     pub table_format: Option<TableFormat>,
     pub number_from: Option<u64>,
+    pub empty_weight: Option<f32>,
     /// Labels that mean no label.
     pub missing_labels: Vec<String>,
     /// What stands between several labels in one cell.

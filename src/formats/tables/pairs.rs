@@ -14,13 +14,19 @@ pub(super) fn parse(
     sink: &mut impl RowSink,
     tally: &mut Tally,
 ) -> Result<()> {
-    let (length, rows) = plain_rows(layout, &block.text, file, sink)?;
+    let (length, rows) = plain_rows(layout, &block.text, file, sink, &mut tally.has_weights)?;
     tally.rows += rows;
     other_rows(layout, &block.text[length..], block.first_line + rows, file, sink, tally)
 }
 
 /// Takes rows of two or three bare cells, up to the first that needs a closer look. Returns their length and count.
-fn plain_rows(layout: &Layout, text: &str, file: usize, sink: &mut impl RowSink) -> Result<(usize, u64)> {
+fn plain_rows(
+    layout: &Layout,
+    text: &str,
+    file: usize,
+    sink: &mut impl RowSink,
+    is_weighted: &mut bool,
+) -> Result<(usize, u64)> {
     let bytes = text.as_bytes();
     let row_end = layout.dialect.row_end;
     let mut start = 0;
@@ -71,6 +77,7 @@ fn plain_rows(layout: &Layout, text: &str, file: usize, sink: &mut impl RowSink)
         if sink.fault(file, second).is_some() {
             break;
         }
+        *is_weighted |= weight != 1.0;
         sink.row(file, first, second, weight)?;
         (start, rows) = (end + 1, rows + 1);
     }
@@ -98,20 +105,29 @@ fn other_rows(
     sink: &mut dyn RowSink,
     tally: &mut Tally,
 ) -> Result<()> {
-    let mut lacks_weight = false;
+    let mut line_without_weight = None;
+    let mut is_weighted = false;
     layout.each_row(text, first_line, tally, &mut |row| {
         let is_expected =
             |column| column < row.records.len() && (layout.most == usize::MAX || !layout.header.is_empty());
-        lacks_weight |= layout.positions[2].is_some_and(is_expected) && row.text(2).is_empty();
+        let lacks_weight = layout.positions[2].is_some_and(is_expected) && row.text(2).is_empty();
         let first = row.name(0)?;
         let second = row.name(1)?;
         if let Some(fault) = sink.fault(file, second) {
             return Err(row.error(fault));
         }
-        sink.row(file, first, second, row.weight()?)
+        let weight = match layout.empty_weight {
+            Some(weight) if lacks_weight => weight,
+            None if lacks_weight => {
+                line_without_weight.get_or_insert(row.records.line);
+                1.0
+            }
+            _ => row.weight()?,
+        };
+        is_weighted |= weight != 1.0;
+        sink.row(file, first, second, weight)
     })?;
-    if lacks_weight {
-        tally.warn(format!("{}: some rows have an empty weight, which counts as 1", layout.path.display()));
-    }
+    let empty_weight = line_without_weight.map(|line| (layout.path.display().to_string(), line));
+    tally.merge(Tally { empty_weight, has_weights: is_weighted, ..Tally::default() });
     Ok(())
 }

@@ -42,6 +42,7 @@ pub(crate) fn read_vectors(
         let (magic, stream) = opener.stream(&part.path)?;
         if magic.starts_with(npy::MAGIC) {
             met.input(&source.path).is_numbered = true;
+            met.note_first_number(0, &source.path, options.number_from);
             reader.array(&part.path, Array::open(&part.path, stream, &opener)?)?;
         } else {
             let (parser, blocks) = opener.open_stream(&part, &magic, stream, Schema::Vectors, &mut met)?;

@@ -4,6 +4,7 @@ use super::{Inputs, Intake, key_of};
 use crate::base::error::{Error, Result};
 use crate::base::ids::FamilyId;
 use crate::base::progress::BytesRead;
+use crate::formats::remote::file_name;
 use crate::formats::tables::read_vectors;
 use crate::formats::{Source, Tally};
 use crate::ingest::records::RecordKind;
@@ -57,7 +58,14 @@ impl Intake<'_> {
     }
 
     /// Fails if two tables of one family are numbered from the same start. All tables must have been read. Collective.
-    fn check_numbering(&self, worker: Worker, inputs: &Inputs) -> Result<()> {
+    fn check_numbering(&mut self, worker: Worker, inputs: &Inputs) -> Result<()> {
+        let from_one = worker.team.all_gather(&self.tally.counts_from[1])?.into_iter().flatten().min();
+        if let Some(matrix) = self.metadata.note::<String>(Tally::NUMBERING_NOTE)? {
+            self.tally.note_first_number(1, Path::new(&matrix), inputs.table_options.number_from);
+        }
+        if let Some(matrix) = from_one {
+            self.metadata.set_note(Tally::NUMBERING_NOTE, &file_name(Path::new(&matrix)))?;
+        }
         let own = inputs
             .tables()
             .filter(|(.., path)| self.tally.is_numbered(path) && inputs.table_options.number_from.is_none());

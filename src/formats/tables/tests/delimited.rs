@@ -94,7 +94,6 @@ fn an_ambiguous_file_names_the_flag_that_settles_it() {
 fn a_guess_comes_with_a_warning() {
     let cases = [
         ("from,to,port\na,b,2\n", "--column weight=", "a|b|1"),
-        ("from,to,weight\na,b,\n", "empty weight", "a|b|1"),
         ("left right\n1 2\n2 3\n", "--header no", "1|2|1 2|3|1"),
     ];
     for (content, word, rows) in cases {
