@@ -16,9 +16,21 @@ pub(crate) struct Resources {
     pub cluster: ClusterOptions,
     pub memory: Option<Size>,
     pub temp_dir: Option<PathBuf>,
+    /// A part of a budget that other jobs of this process use at the same time.
+    pub shared: Option<Memory>,
 }
 
 impl Resources {
+    /// For `workers` threads, each with one of `parts` workspaces of `memory`.
+    pub fn sharing(memory: &Memory, workers: usize, parts: usize) -> Self {
+        Self {
+            cluster: ClusterOptions { workers: Some(workers), ..ClusterOptions::default() },
+            memory: Some(Size(memory.budget())),
+            temp_dir: Some(memory.scratch().to_owned()),
+            shared: Some(memory.divided(parts)),
+        }
+    }
+
     /// Runs a `job` that has outputs, unless the `guard` finds that one would destroy something.
     pub fn run_guarded<T: Send + 'static>(
         &self,
@@ -67,8 +79,11 @@ impl Resources {
         let least = Memory::least(cluster.threads(), cluster.nodes());
         let budget = if self.memory.is_none() { budget.max(least) } else { budget };
         // A fault here is returned by the workers, so that all nodes hear of it.
-        let memory = Memory::new(budget, cluster.threads(), cluster.nodes(), scratch);
-        let memory = memory.map(|memory| memory.with_threads_up_to(cores));
+        let memory = match &self.shared {
+            Some(shared) => Ok(shared.clone()),
+            None => Memory::new(budget, cluster.threads(), cluster.nodes(), scratch)
+                .map(|memory| memory.with_threads_up_to(cores)),
+        };
         if let Ok(memory) = &memory
             && owns_process
         {

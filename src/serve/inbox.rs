@@ -52,6 +52,16 @@ impl Inbox {
         self.state().batches >= MOST_BATCHES
     }
 
+    /// Blocks until the solve that runs now has ended, or until `is_needed` says otherwise.
+    pub fn wait_for_solve(&self, is_needed: impl Fn() -> bool) {
+        let ended = |state: &InboxState| state.solves + state.failures;
+        let before = ended(&self.state());
+        let is_running = |state: &InboxState| state.is_solving && ended(state) == before;
+        while is_needed() && is_running(&self.state()) {
+            std::thread::sleep(POLL);
+        }
+    }
+
     /// Blocks until the batch is on disk. `classes` are those that the store and the batch have, if labels are classes.
     pub fn add(&self, batch: &[Assignment], classes: BTreeSet<String>) -> Result<()> {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;

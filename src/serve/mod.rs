@@ -59,9 +59,9 @@ pub(crate) fn serve(options: Options) -> Result<()> {
             LabelSource::Model(_) if !worker.team.is_root() => {}
             LabelSource::Model(file) => predictor = Some(Predictor::of_file(file, worker.memory)?),
         }
-        Ok((worker.memory.scratch().to_owned(), worker.team.size(), predictor))
+        Ok((worker.memory.clone(), worker.team.size(), predictor))
     })?;
-    let (scratch, workers, predictor) = opened.unwrap_or_default();
+    let (memory, workers, predictor) = opened.ok_or_else(|| Error::failure("internal error: nothing was opened"))?;
     let refused = |cause| Error::input(format_args!("cannot listen on {listen}: {cause}"));
     let listener = TcpListener::bind(&listen).map_err(refused)?;
     let mut address = listener.local_addr().map_err(Error::failure)?;
@@ -74,7 +74,10 @@ pub(crate) fn serve(options: Options) -> Result<()> {
     let made = if token.is_none() { Some(new_token()?) } else { None };
     let url = format!("http://{address}/");
     // A JSON log is kept and read by others, so it only says where the token is.
-    let token_file = made.as_ref().filter(|_| log_json).map(|token| private_file(&scratch, token)).transpose()?;
+    let token_file = match &made {
+        Some(token) if log_json => Some(private_file(memory.scratch(), token)?),
+        _ => None,
+    };
     let advice = if predictor.is_some() { format!("post to {url}api/predict") } else { format!("open {url}") };
     let message = match (&token_file, &made) {
         (Some(file), _) => format!("{advice}; the token is in {}", file.path().display()),
@@ -93,9 +96,9 @@ pub(crate) fn serve(options: Options) -> Result<()> {
         let service = ModelService { predictor, gate: Arc::clone(&gate), turns: Arc::new(Semaphore::new(workers)) };
         routes::router(gate, Arc::new(service), ModelService::routes(), &[])
     } else {
-        let service = Arc::new(Service::start(path, scratch, resources, Arc::clone(&gate))?);
+        let service = Arc::new(Service::start(path, &memory, workers, Arc::clone(&gate))?);
         let shared = Arc::clone(&service);
-        let solve = move || shared.inbox.solve_behind(&shared.resources, log);
+        let solve = move || shared.inbox.solve_behind(&shared.solving, log);
         solver = Some(std::thread::Builder::new().spawn(solve).map_err(Error::failure)?);
         routes::router(gate, service, api::routes(), PAGE_FILES)
     };

@@ -1,12 +1,13 @@
 //! Labels posted documents, with a store's current model or with a model file.
 
 use super::bodies::{ListWriter, Posted};
+use super::inbox::Inbox;
 use crate::base::error::{Error, Result};
 use crate::formats::pages::{OnLoss, PostedReader, ReadOptions};
 use crate::insight::Corpus;
 use crate::model::coding::Coding;
 use crate::results::Solution;
-use crate::runtime::memory::Memory;
+use crate::runtime::memory::{Memory, Reservation};
 use crate::update::{Labeller, Model};
 use axum::response::Response;
 use serde_json::{Map, json};
@@ -20,6 +21,7 @@ pub(crate) struct Predictor {
     /// Tells this model file, or this state of a store, from any other.
     pub digest: String,
     pub scratch: PathBuf,
+    _reservation: Reservation,
 }
 
 impl Predictor {
@@ -32,15 +34,28 @@ impl Predictor {
         Self::new(Arc::new(labeller), digest, memory)
     }
 
-    pub fn of_store(corpus: &Corpus, solution: &Solution) -> Result<Self> {
+    /// If a solve holds the memory that the model may need, it waits for that solve.
+    pub fn of_store(corpus: &Corpus, solution: &Solution, inbox: &Inbox) -> Result<Self> {
         let Corpus { worker, store, config, .. } = corpus;
+        let _room = worker.memory.claim(Model::most_bytes_to_load(store, solution));
+        inbox.wait_for_solve(|| worker.memory.is_overdrawn());
         let state = serde_json::to_vec(&(store.generation(), &store.metadata)).map_err(Error::failure)?;
-        Self::new(Labeller::of_store(*worker, store, solution, config)?, xxh3_64(&state), worker.memory)
+        let labeller = Labeller::of_store(*worker, store, solution, config)?;
+        worker.memory.require_whole(labeller.description.held_bytes(), "this model beside a solve")?;
+        worker.memory.trim();
+        Self::new(labeller, xxh3_64(&state), worker.memory)
     }
 
     fn new(labeller: Arc<Labeller>, digest: u64, memory: &Memory) -> Result<Self> {
         let options = labeller.description.read_options(&Default::default(), OnLoss::Stop, memory.workspace())?;
-        Ok(Self { labeller, options, digest: format!("{digest:016x}"), scratch: memory.scratch().to_owned() })
+        let _reservation = memory.claim(labeller.description.held_bytes());
+        Ok(Self {
+            _reservation,
+            labeller,
+            options,
+            digest: format!("{digest:016x}"),
+            scratch: memory.scratch().to_owned(),
+        })
     }
 
     /// A result for each document, in their order.

@@ -58,8 +58,6 @@ impl Readers {
     pub fn start(threads: usize, folder: &Path, resources: &Resources) -> Result<Self> {
         let (jobs, queue) = channel();
         let queue = Arc::new(Mutex::new(queue));
-        let mut resources = resources.clone();
-        resources.cluster.workers = Some(1);
         for _ in 0..threads {
             let shared = Arc::new((folder.to_owned(), Arc::clone(&queue)));
             let resources = resources.clone();

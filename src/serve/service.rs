@@ -7,6 +7,7 @@ use super::readers::{Readers, Stamp};
 use crate::base::error::Result;
 use crate::commands::Resources;
 use crate::insight::Cluster;
+use crate::runtime::memory::Memory;
 use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -19,7 +20,8 @@ pub(super) struct Service {
     pub folder: PathBuf,
     /// For temporary files.
     pub scratch: PathBuf,
-    pub resources: Resources,
+    /// For a solve, of which one runs at a time.
+    pub solving: Resources,
     pub gate: Arc<Gate>,
     pub lookups: Readers,
     /// For predictions and explanations, which load the model.
@@ -40,8 +42,11 @@ pub(super) struct Service {
 }
 
 impl Service {
-    pub fn start(folder: PathBuf, scratch: PathBuf, resources: Resources, gate: Arc<Gate>) -> Result<Self> {
-        let readers = |threads| Readers::start(threads, &folder, &resources);
+    /// All work shares the pool of `memory`. A solve has half of the workspace, and a request a quarter.
+    pub fn start(folder: PathBuf, memory: &Memory, workers: usize, gate: Arc<Gate>) -> Result<Self> {
+        let solvers = workers.min(Memory::most_threads(memory.budget(), 1).div_ceil(2));
+        let reading = Resources::sharing(memory, 1, 4);
+        let readers = |threads| Readers::start(threads, &folder, &reading);
         Ok(Self {
             lookups: readers(2)?,
             scoring: readers(2)?,
@@ -53,8 +58,8 @@ impl Service {
             predictor: Default::default(),
             clusters: Default::default(),
             folder,
-            scratch,
-            resources,
+            scratch: memory.scratch().to_owned(),
+            solving: Resources::sharing(memory, solvers, 2 * solvers),
             gate,
         })
     }

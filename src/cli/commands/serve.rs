@@ -45,7 +45,7 @@ impl Serve {
             return Err(Error::input("INFOREG_TOKEN must be ASCII without spaces, and not empty"));
         }
         let cluster = ClusterOptions { workers: self.workers, ..ClusterOptions::default() };
-        let resources = Resources { cluster, memory: self.memory, temp_dir: self.temp_dir };
+        let resources = Resources { cluster, memory: self.memory, temp_dir: self.temp_dir, shared: None };
         let Self { store, model, listen, allow_host, log_json, .. } = self;
         let source = model.map_or_else(|| LabelSource::Store(store.unwrap_or_default()), LabelSource::Model);
         serve::serve(serve::Options { source, listen, allowed_hosts: allow_host, token, log_json, resources })?;

@@ -19,7 +19,7 @@ pub(crate) struct ResourceFlags {
 
 impl From<ResourceFlags> for Resources {
     fn from(flags: ResourceFlags) -> Self {
-        Self { cluster: flags.cluster.into(), memory: flags.memory, temp_dir: flags.temp_dir }
+        Self { cluster: flags.cluster.into(), memory: flags.memory, temp_dir: flags.temp_dir, shared: None }
     }
 }
 

@@ -7,7 +7,7 @@ use std::fmt::Display;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicIsize, Ordering};
 
 const MEGABYTE: usize = 1 << 20;
 /// The program's code, its stacks and the allocator's slack.
@@ -15,13 +15,16 @@ const FIXED: usize = 16 * MEGABYTE;
 const LEAST_PER_THREAD: usize = 16 * MEGABYTE;
 const PER_PEER: usize = 4 * MEGABYTE;
 
+/// Copies share the pool and the allowance for mapped pages.
+#[derive(Clone, Debug)]
 pub(crate) struct Memory {
     budget: usize,
     usable: usize,
     threads: usize,
     /// How many threads the same command would run under a larger budget.
     threads_if_larger: usize,
-    free_in_pool: Arc<AtomicUsize>,
+    /// Negative while a claim waits for others to give their part back.
+    free_in_pool: Arc<AtomicIsize>,
     pub(super) residency: Arc<Residency>,
     scratch: PathBuf,
 }
@@ -29,12 +32,12 @@ pub(crate) struct Memory {
 /// Bytes taken from the pool until this is dropped.
 pub(crate) struct Reservation {
     bytes: usize,
-    free_in_pool: Arc<AtomicUsize>,
+    free_in_pool: Arc<AtomicIsize>,
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        self.free_in_pool.fetch_add(self.bytes, Ordering::Relaxed);
+        self.free_in_pool.fetch_add(self.bytes as isize, Ordering::Relaxed);
     }
 }
 
@@ -54,7 +57,7 @@ impl Memory {
             usable,
             threads,
             threads_if_larger: threads,
-            free_in_pool: Arc::new(AtomicUsize::new(usable / 2)),
+            free_in_pool: Arc::new(AtomicIsize::new((usable / 2) as isize)),
             residency: Arc::new(Residency::new(usable / 5)),
             scratch,
         };
@@ -65,6 +68,15 @@ impl Memory {
     /// Says that the budget chose the number of threads, and that a larger one would be shared by up to `cores`.
     pub fn with_threads_up_to(self, cores: usize) -> Self {
         Self { threads_if_larger: cores.max(self.threads), ..self }
+    }
+
+    /// For a job that runs beside others. Each of its threads gets one of `parts` workspaces.
+    pub fn divided(&self, parts: usize) -> Self {
+        Self { threads: parts, threads_if_larger: parts, ..self.clone() }
+    }
+
+    pub fn budget(&self) -> usize {
+        self.budget
     }
 
     pub fn least(threads: usize, nodes: usize) -> usize {
@@ -92,12 +104,25 @@ impl Memory {
     }
 
     pub fn free_in_pool(&self) -> usize {
-        self.free_in_pool.load(Ordering::Relaxed)
+        self.free_in_pool.load(Ordering::Relaxed).max(0) as usize
     }
 
     pub fn reserve(&self, bytes: usize) -> Option<Reservation> {
-        self.free_in_pool.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |free| free.checked_sub(bytes)).ok()?;
+        let take = |free: isize| if bytes <= free.max(0) as usize { Some(free - bytes as isize) } else { None };
+        self.free_in_pool.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).ok()?;
         Some(Reservation { bytes, free_in_pool: Arc::clone(&self.free_in_pool) })
+    }
+
+    /// Takes `bytes`, or at most the whole pool, even if others hold them still. They then get no more.
+    pub fn claim(&self, bytes: usize) -> Reservation {
+        let bytes = bytes.min(self.usable / 2);
+        self.free_in_pool.fetch_sub(bytes as isize, Ordering::Relaxed);
+        Reservation { bytes, free_in_pool: Arc::clone(&self.free_in_pool) }
+    }
+
+    /// Whether a claim must still wait.
+    pub fn is_overdrawn(&self) -> bool {
+        self.free_in_pool.load(Ordering::Relaxed) < 0
     }
 
     /// Refuses a step that cannot be cut smaller and needs more than a thread's workspace.

@@ -55,6 +55,7 @@ impl Pages {
 }
 
 /// Watches all of a process's mappings, and lets go of their pages when they near the allowance.
+#[derive(Debug)]
 pub(super) struct Residency {
     allowance: usize,
     touched: AtomicUsize,

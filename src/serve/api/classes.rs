@@ -74,7 +74,7 @@ pub(super) async fn edit(State(service): Shared, body: Body) -> Answer {
         blocking(move || {
             let _turn = turn;
             let folder = service.folder.clone();
-            service.resources.run(None, move |worker| match &edit {
+            service.solving.run(None, move |worker| match &edit {
                 StoreEdit::Labels(edit) => commands::relabel(worker, &folder, edit),
                 StoreEdit::Listed(classes) => commands::update(
                     worker,

@@ -28,7 +28,7 @@ pub(super) async fn with_store(State(service): Shared, body: Body) -> Answer {
         kept.take_if(|(stamp, _)| *stamp != snapshot.stamp);
         let predictor = match &*kept {
             Some((_, predictor)) => Arc::clone(predictor),
-            None => Arc::new(Predictor::of_store(corpus, model)?),
+            None => Arc::new(Predictor::of_store(corpus, model, &shared.inbox)?),
         };
         *kept = Some((snapshot.stamp, Arc::clone(&predictor)));
         drop(kept);

@@ -1,6 +1,7 @@
 //! All that labelling an unseen point takes, as plain data.
 
 use crate::base::error::Result;
+use crate::base::ids::ShardId;
 use crate::formats::pages::{OnLoss, PageOptions, ReadOptions, ReadingRules};
 use crate::formats::tables::TableOptions;
 use crate::ingest::attributes::AttributeSchemas;
@@ -8,7 +9,7 @@ use crate::ingest::crawl::PageRules;
 use crate::learn::labels::FoundRegion;
 use crate::results::Solution;
 use crate::runtime::memory::Memory;
-use crate::store::Family;
+use crate::store::{Family, Relation, Store};
 use serde::{Deserialize, Serialize};
 
 /// The small part of a model. It is stored as JSON, so a field that is added needs a default.
@@ -61,6 +62,19 @@ pub(crate) struct Model {
     pub(super) method: Vec<u8>,
 }
 
+impl Model {
+    /// About what [`Self::of_store`] needs if the model keeps every region.
+    pub fn most_bytes_to_load(store: &Store, solution: &Solution) -> usize {
+        let sizes = Sizes {
+            regions: vec![store.metadata.regions().min(u32::MAX.into()) as u32],
+            state_width: solution.widths().region,
+            templates: 0,
+            method_bytes: store.section(Relation::MODEL, ShardId::FIRST).count::<u8>(),
+        };
+        sizes.held_bytes() as usize + sizes.method_bytes
+    }
+}
+
 impl Description {
     /// Whether the store had pages, documents or attributes to learn from.
     pub fn knows_documents(&self) -> bool {
@@ -85,6 +99,11 @@ impl Description {
     pub fn regions(&self) -> usize {
         self.sizes.all_regions()
     }
+
+    /// About how much memory the model takes while it labels.
+    pub fn held_bytes(&self) -> usize {
+        self.sizes.held_bytes() as usize
+    }
 }
 
 impl Sizes {
@@ -92,16 +111,19 @@ impl Sizes {
         self.regions.iter().map(|&count| count as usize).sum()
     }
 
-    /// Refuses a model that would not fit in the budget.
-    pub fn check(&self, memory: &Memory) -> Result<()> {
+    pub fn held_bytes(&self) -> f64 {
         /// A region's hash, id and mark, and its slot in a table that may be half empty.
         const REGION_BYTES: f64 = 48.0;
         const TEMPLATE_BYTES: f64 = 32.0;
         let regions = self.all_regions() as f64 * (REGION_BYTES + 4.0 * self.state_width as f64);
-        let method = self.method_bytes as f64;
-        let held = regions + self.templates as f64 * TEMPLATE_BYTES + method;
+        regions + self.templates as f64 * TEMPLATE_BYTES + self.method_bytes as f64
+    }
+
+    /// Refuses a model that would not fit in the budget.
+    pub fn check(&self, memory: &Memory) -> Result<()> {
+        let held = self.held_bytes();
         // The method's bytes are there twice while they are decoded. Later, the workspaces take their three tenths.
-        let usable = (held + method).max(held / 0.7);
+        let usable = (held + self.method_bytes as f64).max(held / 0.7);
         // That function leaves three fifths free for shuffles, and labelling has none.
         memory.require_whole((usable * 0.4).min(1e15) as usize, "this model")
     }
