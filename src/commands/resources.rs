@@ -63,17 +63,17 @@ impl Resources {
             // One process, also under Slurm.
             options.processes = Some(1);
         }
-        let layout = options.layout()?;
+        let topology = options.topology()?;
         let cores = options.threads()?;
         let scratch = self.temp_dir.clone().unwrap_or_else(default_scratch);
         let budget = match self.memory {
             Some(size) => size.0,
-            None => default_budget(&scratch)? / layout.processes_on_machine,
+            None => default_budget(&scratch)? / topology.processes_on_machine,
         };
         if options.workers.is_none() {
-            options.workers = Some(cores.min(Memory::most_threads(budget, layout.nodes)));
+            options.workers = Some(cores.min(Memory::most_threads(budget, topology.nodes)));
         }
-        let cluster = Cluster::join(&options, layout)?;
+        let cluster = Cluster::join(&options, topology)?;
         let node = cluster.node();
         let local = cluster.is_local();
         let least = Memory::least(cluster.threads(), cluster.nodes());

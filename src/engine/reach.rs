@@ -83,7 +83,7 @@ impl Frontier {
     }
 }
 
-struct Search<'a> {
+struct BreadthFirstSearch<'a> {
     graph: &'a Graph<'a>,
     families: &'a [FamilyId],
     seen: Vec<u64>,
@@ -111,7 +111,7 @@ impl Reach {
         reach.regions.fill(UNREACHED);
         let longest_list = (graph.all_points as usize / graph.placement.shards / LOOKUP_COST).clamp(16, 1 << 12);
         let frontier = || Frontier { bits: vec![0; words], listed: Vec::new(), count: 0, longest_list };
-        let mut search = Search { graph, families, seen: vec![0; words], next: frontier() };
+        let mut search = BreadthFirstSearch { graph, families, seen: vec![0; words], next: frontier() };
         let mut current = frontier();
         // A region without weight leads nowhere.
         for (slot, _) in graph.region_weights.iter().filter(|(_, weight)| **weight == 0.0) {
@@ -160,7 +160,7 @@ impl Reach {
     }
 }
 
-impl Search<'_> {
+impl BreadthFirstSearch<'_> {
     fn members_of(&self, shard: &Shard, frontier: &Frontier) -> Result<Vec<usize>> {
         let mut found = Vec::new();
         for &slot in &frontier.listed {

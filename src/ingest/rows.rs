@@ -9,7 +9,7 @@ use crate::store::codec::text;
 use crate::store::{Family, FamilySource, StoreMetadata};
 
 /// How one family's entries become regions.
-enum Shape {
+enum RegionForm {
     /// Each entry names a region.
     Named,
     Neighbourhoods,
@@ -20,27 +20,27 @@ enum Shape {
 }
 
 pub(crate) struct RowRegions {
-    shapes: Vec<Shape>,
+    shapes: Vec<RegionForm>,
     pub attributes: AttributeSchemas,
 }
 
 impl RowRegions {
     pub fn new(config: &Config, metadata: &StoreMetadata) -> Result<Self> {
         let shape = |family: &Family| match (family.source, config.regions.edges) {
-            (FamilySource::Edges, EdgeRegions::Neighbourhoods) => Shape::Neighbourhoods,
-            (FamilySource::Edges, EdgeRegions::Pairs) => Shape::Pairs,
-            (FamilySource::Attributes, _) => Shape::Cells,
-            _ => config.family(family).grouping().map_or(Shape::Named, Shape::Grouped),
+            (FamilySource::Edges, EdgeRegions::Neighbourhoods) => RegionForm::Neighbourhoods,
+            (FamilySource::Edges, EdgeRegions::Pairs) => RegionForm::Pairs,
+            (FamilySource::Attributes, _) => RegionForm::Cells,
+            _ => config.family(family).grouping().map_or(RegionForm::Named, RegionForm::Grouped),
         };
         Ok(Self { shapes: metadata.families.iter().map(shape).collect(), attributes: AttributeSchemas::of(metadata)? })
     }
 
     /// About how many bytes of region names a byte of rows turns into, at most.
     pub fn growth(&self) -> u64 {
-        let growth = |shape: &Shape| match shape {
-            Shape::Named | Shape::Neighbourhoods => 1,
-            Shape::Pairs | Shape::Cells => 2,
-            Shape::Grouped(grouping) => grouping.growth(),
+        let growth = |shape: &RegionForm| match shape {
+            RegionForm::Named | RegionForm::Neighbourhoods => 1,
+            RegionForm::Pairs | RegionForm::Cells => 2,
+            RegionForm::Grouped(grouping) => grouping.growth(),
         };
         self.shapes.iter().map(growth).max().unwrap_or(1)
     }
@@ -49,7 +49,7 @@ impl RowRegions {
     #[inline]
     pub fn check(&self, key: &[u8], rows: StoredRows) -> Result<()> {
         for (family, mut entries) in rows.runs() {
-            if let Shape::Grouped(grouping) = &self.shapes[family]
+            if let RegionForm::Grouped(grouping) = &self.shapes[family]
                 && let Some(fault) = entries.find_map(|(cell, _)| grouping.fault(text(cell)))
             {
                 return Err(Error::input(format_args!("the point {:?}: {fault}", text(key))));
@@ -65,7 +65,7 @@ impl RowRegions {
         for (family, entries) in rows.runs() {
             let entries = entries.filter(|&(_, weight)| weight > 0.0);
             match &self.shapes[family] {
-                Shape::Grouped(grouping) => {
+                RegionForm::Grouped(grouping) => {
                     let mut regions = Vec::new();
                     for (cell, weight) in entries {
                         grouping.regions(text(cell), weight, &mut regions);
@@ -77,9 +77,9 @@ impl RowRegions {
                         emit(family, name.as_bytes(), *weight);
                     }
                 }
-                Shape::Cells => {}
-                Shape::Named => entries.for_each(|(name, weight)| emit(family, name, weight)),
-                Shape::Neighbourhoods => {
+                RegionForm::Cells => {}
+                RegionForm::Named => entries.for_each(|(name, weight)| emit(family, name, weight)),
+                RegionForm::Neighbourhoods => {
                     // A point is as much a member of its own neighbourhood as its closest neighbour is.
                     let mut closest = 0.0f32;
                     for (neighbour, weight) in entries {
@@ -90,7 +90,7 @@ impl RowRegions {
                         emit(family, key, closest);
                     }
                 }
-                Shape::Pairs => {
+                RegionForm::Pairs => {
                     let mut name = Vec::new();
                     for (neighbour, weight) in entries {
                         name.clear();

@@ -83,5 +83,5 @@ pub(crate) fn on_workers(count: usize, job: impl Fn(Worker) -> Result<()> + Send
     let run = move |team: &Team| {
         job(Worker { team, memory: &memory, progress: &Progress::hidden(), local: true, kept_table: None })
     };
-    crate::runtime::cluster::Cluster::join(&options, options.layout().unwrap()).unwrap().run(run).unwrap();
+    crate::runtime::cluster::Cluster::join(&options, options.topology().unwrap()).unwrap().run(run).unwrap();
 }

@@ -20,7 +20,7 @@ const WRITE_BACK_EVERY: u64 = 128 * BUFFER as u64;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Listing {
+struct DirectoryEntry {
     key: u64,
     offset: u64,
     bytes: u64,
@@ -57,7 +57,7 @@ pub(crate) struct SegmentWriter {
     buffer: Vec<u8>,
     written: u64,
     checksums: Vec<u32>,
-    directory: Vec<Listing>,
+    directory: Vec<DirectoryEntry>,
 }
 
 impl SegmentWriter {
@@ -89,7 +89,7 @@ impl SegmentWriter {
             Some(last) if last.key == key => last.bytes += bytes.len() as u64,
             _ => {
                 let offset = self.align()?;
-                self.directory.push(Listing { key, offset, bytes: bytes.len() as u64 });
+                self.directory.push(DirectoryEntry { key, offset, bytes: bytes.len() as u64 });
             }
         }
         self.append(bytes)
@@ -215,7 +215,7 @@ impl Segment {
         }
     }
 
-    fn directory(&self) -> &[Listing] {
+    fn directory(&self) -> &[DirectoryEntry] {
         bytemuck::cast_slice(
             &self.mapping.uncounted()[self.trailer.directory as usize..self.trailer.checksums as usize],
         )

@@ -30,13 +30,13 @@ pub(crate) struct Shuffle<'a> {
     buffer: Vec<u8>,
     buffered: Vec<(u16, u32)>,
     spool: Option<Spool>,
-    runs: Vec<Run>,
+    runs: Vec<SpilledRun>,
     bytes: u64,
 }
 
 /// Where a run's records start in the spool, and where its buckets' offsets do.
 #[derive(Clone)]
-struct Run {
+struct SpilledRun {
     records: u64,
     offsets: u64,
 }
@@ -105,7 +105,7 @@ impl<'a> Shuffle<'a> {
             staging.extend_from_slice(&self.buffer[start as usize..end as usize]);
         }
         spool.put(&staging)?;
-        self.runs.push(Run { offsets: offsets.offset, records: offsets.offset + offsets.bytes as u64 });
+        self.runs.push(SpilledRun { offsets: offsets.offset, records: offsets.offset + offsets.bytes as u64 });
         self.buffer.clear();
         self.buffered.clear();
         Ok(())
@@ -129,7 +129,7 @@ impl<'a> Shuffle<'a> {
 pub(crate) struct Delivery<'a> {
     worker: Worker<'a>,
     spool: Option<Spool>,
-    runs: Vec<Run>,
+    runs: Vec<SpilledRun>,
     bytes: u64,
 }
 

@@ -4,7 +4,7 @@
 //! so do its links, whose text leans towards the class of the page that they lead to.
 
 use super::random::{Purpose, Random, Shuffle, Zipf};
-use super::world::{Ids, Pools, Source, Targets, World};
+use super::world::{Generator, Ids, Pools, Targets, World};
 
 const PAGES_PER_HOST: u64 = 200;
 const WORDS_PER_PARAGRAPH: u64 = 25;
@@ -106,7 +106,7 @@ impl Crawl {
     }
 }
 
-impl Source for Crawl {
+impl Generator for Crawl {
     fn write_header(&self, _: &mut Vec<u8>) {}
 
     fn write_id(&self, point: u64, text: &mut Vec<u8>) {

@@ -1,7 +1,7 @@
 //! Memberships and edges: tables of pairs that mostly stay within a class.
 
 use super::random::{Purpose, Random};
-use super::world::{Ids, Pools, Source, Targets, World};
+use super::world::{Generator, Ids, Pools, Targets, World};
 
 /// How often a point's region is chosen for its class, and not from all.
 const MEMBERSHIP_LOYALTY: f64 = 0.73;
@@ -63,7 +63,7 @@ impl Graph {
     }
 }
 
-impl Source for Graph {
+impl Generator for Graph {
     fn write_header(&self, text: &mut Vec<u8>) {
         text.extend_from_slice(match self.partners {
             Partners::Regions(_) => b"point\tregion\n",

@@ -22,14 +22,14 @@ use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use world::{Source, World};
+use world::{Generator, World};
 
 /// The size of a pipe's buffer, so that the generator and its reader take turns without waiting.
 const CHUNK_BYTES: usize = 64 << 10;
 
 /// What one file holds.
 #[derive(Clone, Copy, PartialEq)]
-enum Part {
+enum GeneratedFile {
     Labels,
     Data,
     Truth,
@@ -40,16 +40,16 @@ pub(crate) fn generate(options: &GenerateOptions) -> Result<()> {
     let world = options.world()?;
     let labelled = options.labelled()?;
     let written = options.written()?;
-    let mut source: Box<dyn Source> = match options.kind {
+    let mut source: Box<dyn Generator> = match options.kind {
         Kind::Crawl => Box::new(crawl::Crawl::new(world)),
         Kind::Memberships => Box::new(graph::Graph::memberships(world)),
         Kind::Edges => Box::new(graph::Graph::edges(world)),
         Kind::Vectors => Box::new(vectors::Vectors::new(world)),
     };
-    let mut write = |part: Part, output: &mut dyn Write| match part {
-        Part::Labels => write_classes(&world, &*source, labelled.clone(), output),
-        Part::Truth => write_classes(&world, &*source, written.clone(), output),
-        Part::Data => {
+    let mut write = |part: GeneratedFile, output: &mut dyn Write| match part {
+        GeneratedFile::Labels => write_classes(&world, &*source, labelled.clone(), output),
+        GeneratedFile::Truth => write_classes(&world, &*source, written.clone(), output),
+        GeneratedFile::Data => {
             let mut header = Vec::new();
             source.write_header(&mut header);
             write_points(header, written.clone(), output, &mut |point, text| source.write_point(point, text))
@@ -57,13 +57,15 @@ pub(crate) fn generate(options: &GenerateOptions) -> Result<()> {
     };
     // Each part that is still to be written, with its file, or none for standard output.
     let mut outputs = Vec::new();
-    for (part, name) in
-        [(Part::Labels, "labels.tsv"), (Part::Data, options.kind.file_name()), (Part::Truth, "truth.tsv")]
-    {
-        if part == Part::Data && options.stdout {
+    for (part, name) in [
+        (GeneratedFile::Labels, "labels.tsv"),
+        (GeneratedFile::Data, options.kind.file_name()),
+        (GeneratedFile::Truth, "truth.tsv"),
+    ] {
+        if part == GeneratedFile::Data && options.stdout {
             outputs.push((part, None));
         } else if let Some(folder) = &options.output
-            && !(part == Part::Truth && options.no_truth)
+            && !(part == GeneratedFile::Truth && options.no_truth)
         {
             let path = folder.join(name);
             Guard::default().force(true).output("-o", Some(&path)).check(&Default::default())?;
@@ -116,7 +118,7 @@ impl Write for Comparison {
     }
 }
 
-fn write_classes(world: &World, source: &dyn Source, points: Range<u64>, output: &mut dyn Write) -> io::Result<()> {
+fn write_classes(world: &World, source: &dyn Generator, points: Range<u64>, output: &mut dyn Write) -> io::Result<()> {
     write_points(b"id\tlabel\n".to_vec(), points, output, &mut |point, text| {
         source.write_id(point, text);
         // Writing to memory cannot fail.

@@ -3,7 +3,7 @@
 //! A point's neighbours share its class, but the nearest of a few labels often does not.
 
 use super::random::Purpose;
-use super::world::{Ids, Source, World};
+use super::world::{Generator, Ids, World};
 use std::f64::consts::TAU;
 use std::io::Write;
 
@@ -23,7 +23,7 @@ impl Vectors {
     }
 }
 
-impl Source for Vectors {
+impl Generator for Vectors {
     fn write_header(&self, text: &mut Vec<u8>) {
         text.extend_from_slice(b"id");
         for dimension in 1..=self.world.dimensions {

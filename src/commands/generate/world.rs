@@ -14,7 +14,7 @@ pub(super) struct World {
 }
 
 /// One kind of data.
-pub(super) trait Source {
+pub(super) trait Generator {
     fn write_header(&self, text: &mut Vec<u8>);
     fn write_id(&self, point: u64, text: &mut Vec<u8>);
     /// Appends all the rows, or the record, of one point.

@@ -50,7 +50,7 @@ pub(crate) fn tune(worker: Worker, job: &Tune) -> Result<Tuned> {
             "these inputs, this method and these flags leave nothing to tune: name a key with --search",
         ));
     }
-    let mut search = Search { worker, store, trials: Vec::new(), warnings: Vec::new() };
+    let mut search = ConfigSearch { worker, store, trials: Vec::new(), warnings: Vec::new() };
     search.run(&settings, &axes)?;
     let best = search.best();
     if let Some(path) = output {
@@ -108,7 +108,7 @@ fn setting(key: &str, value: &str) -> ConfigChoice {
     ConfigChoice { settings: vec![(key.to_owned(), value.to_owned())], ..ConfigChoice::default() }
 }
 
-struct Search<'a> {
+struct ConfigSearch<'a> {
     worker: Worker<'a>,
     /// Derived for the last trial.
     store: Store,
@@ -117,7 +117,7 @@ struct Search<'a> {
     warnings: Vec<String>,
 }
 
-impl Search<'_> {
+impl ConfigSearch<'_> {
     /// Collective.
     fn run(&mut self, settings: &Settings, axes: &[Axis]) -> Result<()> {
         let starts = axes.iter().filter_map(|axis| Some((&axis.key, axis.start.as_ref()?)));

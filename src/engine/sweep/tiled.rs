@@ -20,7 +20,7 @@ use std::sync::PoisonError;
 const TILE_ADDITIONS: usize = 4096;
 
 /// Some consecutive points of a shard.
-struct Piece<'a> {
+struct PointRange<'a> {
     shard: &'a Shard,
     points: Range<usize>,
 }
@@ -46,7 +46,7 @@ pub(super) fn gather<T: Real>(plan: &Plan<T>, gathers: bool, scatters: bool, ste
         };
         *replies = Some(Replies { rows, pieces: Vec::new() });
     }
-    let room_for = |piece: &Piece| piece.points.len() * plan.point_values();
+    let room_for = |piece: &PointRange| piece.points.len() * plan.point_values();
     let mapped_slots = (graph.worker.memory.mapped_share() / 3 * 2 / (plan.width * size_of::<T>())).max(1);
     let mut pieces = pieces(plan, buffer.len()).into_iter().peekable();
     let mut tiles = Tiles::new(plan, Direction::ToPoints);
@@ -69,7 +69,7 @@ pub(super) fn gather<T: Real>(plan: &Plan<T>, gathers: bool, scatters: bool, ste
                 }
             }
         }
-        for (Piece { shard, points }, sums) in group {
+        for (PointRange { shard, points }, sums) in group {
             let mut batch = plan.batch(shard, points.clone(), sums);
             step(&mut batch)?;
             if scatters
@@ -113,11 +113,13 @@ pub(super) fn scatter<T: Real>(plan: &Plan<T>, windows: &[Window], sums: &mut Ar
 }
 
 /// The shards, cut where one's rows would be more than `most_values`, or too many to keep mapped.
-fn pieces<'a, T: Real>(plan: &Plan<'a, T>, most_values: usize) -> Vec<Piece<'a>> {
+fn pieces<'a, T: Real>(plan: &Plan<'a, T>, most_values: usize) -> Vec<PointRange<'a>> {
     let values = most_values.min(plan.graph.worker.memory.mapped_share() / 4 / size_of::<T>());
     let step = (values / plan.point_values().max(1)).max(1);
     let cut = |shard: &'a Shard| {
-        (0..shard.len()).step_by(step).map(move |first| Piece { shard, points: first..shard.len().min(first + step) })
+        (0..shard.len())
+            .step_by(step)
+            .map(move |first| PointRange { shard, points: first..shard.len().min(first + step) })
     };
     plan.graph.shards.iter().flat_map(cut).collect()
 }

@@ -55,7 +55,7 @@ impl Distinct {
     }
 }
 
-struct Link {
+struct Hyperlink {
     /// The number of the reference, and after resolution of the target.
     to: u32,
     words: Range<u32>,
@@ -67,7 +67,7 @@ pub(super) struct Links {
     pub base: Option<String>,
     references: Distinct,
     targets: Distinct,
-    links: Vec<Link>,
+    links: Vec<Hyperlink>,
     words: String,
     is_open: bool,
 }
@@ -90,7 +90,7 @@ impl Links {
         self.is_open = (1..=LINK_BYTES).contains(&reference.len()) && self.links.len() <= LINKS_PER_PAGE;
         if self.is_open {
             let start = self.words.len() as u32;
-            self.links.push(Link { to: self.references.number(reference), words: start..start });
+            self.links.push(Hyperlink { to: self.references.number(reference), words: start..start });
         }
     }
 

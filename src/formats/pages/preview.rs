@@ -29,7 +29,7 @@ impl Preview {
 
     /// Puts a document's own title in place of the one in its markup.
     pub(super) fn retitle(&mut self, title: &str) {
-        let mut line = Line::with_room(TITLE_CHARACTERS);
+        let mut line = ClippedLine::with_room(TITLE_CHARACTERS);
         line.push(title);
         if !line.text.is_empty() {
             self.title = line.text;
@@ -40,21 +40,21 @@ impl Preview {
 /// Collects a preview while a page is read. The default collects nothing.
 #[derive(Default)]
 pub(super) struct PreviewWriter {
-    title: Line,
-    heading: Line,
+    title: ClippedLine,
+    heading: ClippedLine,
     /// The blocks that are not mostly links. The others are menus, which are the same on every page.
-    prose: Line,
+    prose: ClippedLine,
     /// The menus before any prose, for a page that has nothing else.
-    menus: Line,
-    block: Line,
+    menus: ClippedLine,
+    block: ClippedLine,
     block_bytes: usize,
     block_link_bytes: usize,
 }
 
 impl PreviewWriter {
     pub fn new(excerpt_characters: usize) -> Self {
-        let title = Line::with_room(if excerpt_characters > 0 { TITLE_CHARACTERS } else { 0 });
-        let excerpt = Line::with_room(excerpt_characters);
+        let title = ClippedLine::with_room(if excerpt_characters > 0 { TITLE_CHARACTERS } else { 0 });
+        let excerpt = ClippedLine::with_room(excerpt_characters);
         let heading = title.clone();
         Self { title, heading, prose: excerpt.clone(), menus: excerpt.clone(), block: excerpt, ..Self::default() }
     }
@@ -108,13 +108,13 @@ impl PreviewWriter {
 
 /// Text on one line, which ends in an ellipsis if more was pushed than it had room for.
 #[derive(Clone, Default)]
-struct Line {
+struct ClippedLine {
     text: String,
     /// In characters.
     room: usize,
 }
 
-impl Line {
+impl ClippedLine {
     fn with_room(room: usize) -> Self {
         Self { text: String::new(), room }
     }
@@ -168,7 +168,7 @@ mod tests {
         let text = " Green  tea,\tthé vert\u{7}or\u{a0}sencha is drunk hot \n";
         let whole = "Green tea, thé vert or sencha is drunk hot";
         for room in 1..50 {
-            let mut line = Line::with_room(room);
+            let mut line = ClippedLine::with_room(room);
             line.push(text);
             let start: String = whole.chars().take(room - 1).collect();
             let wanted = if start == whole { start } else { format!("{}…", start.trim_end()) };

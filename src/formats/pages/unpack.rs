@@ -14,7 +14,7 @@ const DICTIONARY_MAGIC: &[u8] = &[0x5d, 0x2a, 0x4d, 0x18];
 const DICTIONARY_BYTES: u64 = 16 << 20;
 
 /// The stored bytes, with those of the current member kept while they are few.
-struct Stored {
+struct PackedBytes {
     stream: Stream,
     bytes: Vec<u8>,
     at: usize,
@@ -23,7 +23,7 @@ struct Stored {
     member: u64,
 }
 
-impl Stored {
+impl PackedBytes {
     fn position(&self) -> u64 {
         self.offset + self.at as u64
     }
@@ -102,7 +102,7 @@ impl Codec {
 ///
 /// Damage is an error of kind `InvalidData`, and truncation one of kind `UnexpectedEof`. Reading may go on after both.
 pub(crate) struct Unpacked {
-    stored: Stored,
+    stored: PackedBytes,
     codec: Codec,
     /// Holds bytes of one member only.
     buffer: Vec<u8>,
@@ -125,7 +125,7 @@ pub(crate) struct Unpacked {
 impl Unpacked {
     /// A zstd decoder may hold `memory` bytes.
     pub fn new(stream: Stream, memory: usize) -> io::Result<Self> {
-        let mut stored = Stored { stream, bytes: Vec::new(), at: 0, offset: 0, member: 0 };
+        let mut stored = PackedBytes { stream, bytes: Vec::new(), at: 0, offset: 0, member: 0 };
         let codec = match stored.peek(4)? {
             head if head.starts_with(GZIP_MAGIC) => Codec::Gzip(Decompress::new_gzip(15)),
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {

@@ -16,7 +16,7 @@ const EXPIRY_MARGIN: Duration = Duration::from_secs(60);
 
 /// What the settings say that the keys come from.
 #[derive(Clone, PartialEq)]
-enum Source {
+enum KeySource {
     /// A program and its arguments, which prints them as `credential_process` does.
     Program(Vec<String>),
     /// object_store's providers, with this web identity's token file and role or else from the metadata service.
@@ -38,7 +38,7 @@ pub(super) enum Provider {
 pub(super) struct CredentialCache(Mutex<Option<Cached>>);
 
 struct Cached {
-    source: Source,
+    source: KeySource,
     variables: Vec<(std::ffi::OsString, std::ffi::OsString)>,
     provider: Provider,
 }
@@ -53,20 +53,20 @@ pub(super) fn find(cache: &CredentialCache, profile: &Profile) -> Result<Option<
     }
     let name = &profile.name;
     let source = if let Some(identity) = variable("AWS_WEB_IDENTITY_TOKEN_FILE").zip(variable("AWS_ROLE_ARN")) {
-        Source::Role(Some(identity))
+        KeySource::Role(Some(identity))
     } else if let Some(identity) = profile.get("web_identity_token_file").zip(profile.get("role_arn")) {
-        Source::Role(Some(identity))
+        KeySource::Role(Some(identity))
     } else if ["role_arn", "sso_session", "sso_start_url", "login_session"].iter().any(|key| profile.get(key).is_some())
     {
         // AWS's own program knows the ways of signing in, and keeps their sessions.
         let words = ["aws", "configure", "export-credentials", "--format", "process", "--profile", name];
-        Source::Program(words.map(str::to_owned).into())
+        KeySource::Program(words.map(str::to_owned).into())
     } else if let Some(keys) = written_keys(|key| profile.get(key), &format!("the AWS profile `{name}`"))? {
         return Ok(Some(keys));
     } else if let Some(line) = profile.get("credential_process") {
-        Source::Program(vec!["sh".to_owned(), "-c".to_owned(), line])
+        KeySource::Program(vec!["sh".to_owned(), "-c".to_owned(), line])
     } else if variable("INFOREG_AWS_METADATA").is_some_and(|value| value == "1") {
-        Source::Role(None)
+        KeySource::Role(None)
     } else if profile.is_chosen {
         return Err(Error::input(format_args!(
             "the AWS profile `{name}` has no credentials; set INFOREG_AWS_METADATA=1 to use this machine's role, \
@@ -102,7 +102,7 @@ fn written_keys(get: impl Fn(&str) -> Option<String>, place: &str) -> Result<Opt
     }
 }
 
-fn provider(cache: &CredentialCache, source: Source, profile: &Profile) -> Result<Provider> {
+fn provider(cache: &CredentialCache, source: KeySource, profile: &Profile) -> Result<Provider> {
     let variables =
         Vec::from_iter(std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"AWS_")));
     // Held throughout, so that one worker asks and the others use its answer.
@@ -115,7 +115,7 @@ fn provider(cache: &CredentialCache, source: Source, profile: &Profile) -> Resul
         return Ok(cached.provider.clone());
     }
     let provider = match &source {
-        Source::Program(words) => ask_program(words).map_err(|cause| {
+        KeySource::Program(words) => ask_program(words).map_err(|cause| {
             let program =
                 if words[0] == "sh" { "its credential_process".to_owned() } else { format!("`{}`", words.join(" ")) };
             Error::input(format_args!(
@@ -124,7 +124,7 @@ fn provider(cache: &CredentialCache, source: Source, profile: &Profile) -> Resul
                 profile.name
             ))
         })?,
-        Source::Role(identity) => role_provider(identity.clone(), profile)?,
+        KeySource::Role(identity) => role_provider(identity.clone(), profile)?,
     };
     *cache = Some(Cached { source, variables, provider: provider.clone() });
     Ok(provider)

@@ -21,11 +21,11 @@ pub(crate) struct RemoteFile {
     /// Sorted offsets past which no transfer runs.
     boundaries: OnceLock<Vec<u64>>,
     /// Sorted.
-    runs: OnceLock<Vec<Run>>,
+    runs: OnceLock<Vec<MergedRange>>,
 }
 
 /// Neighbouring parts that are fetched in one request, and held until each has been read to its end.
-struct Run {
+struct MergedRange {
     range: Range<u64>,
     part_ends: Vec<u64>,
     held: Mutex<Option<HeldRun>>,
@@ -39,7 +39,7 @@ struct HeldRun {
 /// Which parts of a file will be read side by side.
 #[derive(Default)]
 pub(crate) struct PartPlan {
-    runs: Vec<Run>,
+    runs: Vec<MergedRange>,
 }
 
 impl PartPlan {
@@ -57,7 +57,7 @@ impl PartPlan {
         for run in parts.chunk_by(|a, b| b.start.checked_sub(a.end).is_some_and(|gap| gap <= WIDEST_GAP)) {
             if let [first, .., last] = run {
                 let part_ends = run.iter().map(|part| part.end).collect();
-                self.runs.push(Run { range: first.start..last.end, part_ends, held: Mutex::default() });
+                self.runs.push(MergedRange { range: first.start..last.end, part_ends, held: Mutex::default() });
             }
         }
     }
@@ -93,7 +93,7 @@ impl RemoteFile {
         }
     }
 
-    fn read_held(&self, run: &Run, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+    fn read_held(&self, run: &MergedRange, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
         let mut slot = lock(&run.held);
         let held = match &mut *slot {
             Some(held) => held,

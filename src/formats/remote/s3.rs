@@ -136,7 +136,7 @@ pub(super) fn is_folder(name: &Path) -> bool {
 /// A page of `ListObjectsV2`.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Listing {
+struct ObjectListing {
     #[serde(default)]
     contents: Vec<Listed>,
     #[serde(default)]
@@ -167,7 +167,7 @@ pub(super) fn entries(folder: &Path) -> Result<Option<Vec<RemoteEntry>>, Failure
             }
             page => page?,
         };
-        let listing: Listing = quick_xml::de::from_reader(&body[..])
+        let listing: ObjectListing = quick_xml::de::from_reader(&body[..])
             .map_err(|_| Error::failure("the answer is no listing; check AWS_ENDPOINT_URL"))?;
         for Listed { key } in listing.common_prefixes.iter().chain(&listing.contents) {
             let entries: &mut Vec<RemoteEntry> = entries.get_or_insert_default();

@@ -9,7 +9,7 @@ use super::parts::Part;
 use super::records::{Dialect, Quotes};
 use super::roles::Assigner;
 use super::rows::RowSink;
-use super::separator::{self, SEPARATORS, Sample, SampleRow};
+use super::separator::{self, SEPARATORS, SampleRow, TableHead};
 use super::shown::shown;
 use crate::base::error::{Error, Result};
 use crate::formats::Tally;
@@ -82,8 +82,8 @@ fn id_column(assigner: &mut Assigner) -> Result<usize> {
 /// The layout of a delimited table, and the line at which its rows start.
 pub(super) fn sniff(part: &Part, head: &str, options: &TableOptions, tally: &mut Tally) -> Result<(Layout, u64)> {
     let separators = options.separator.map_or(SEPARATORS.to_vec(), |separator| vec![separator.byte()]);
-    let samples = Vec::from_iter(separators.into_iter().map(|separator| Sample::new(head, 1, separator, options)));
-    let is_split = |sample: &&Sample| header_in(sample).is_some_and(|header| sample.rows[header].width > 1);
+    let samples = Vec::from_iter(separators.into_iter().map(|separator| TableHead::new(head, 1, separator, options)));
+    let is_split = |sample: &&TableHead| header_in(sample).is_some_and(|header| sample.rows[header].width > 1);
     let sample = samples.iter().find(is_split).unwrap_or(&samples[0]);
     let mut layout = Layout { dialect: sample.dialect, ..Layout::rendered(&part.path, Schema::Attributes) };
     let Some(first) = header_in(sample) else { return Ok((layout, 1)) };
@@ -124,7 +124,7 @@ pub(super) fn sniff(part: &Part, head: &str, options: &TableOptions, tally: &mut
 }
 
 /// The first row that has about as many cells as most. Those above it are a title.
-fn header_in(sample: &Sample) -> Option<usize> {
+fn header_in(sample: &TableHead) -> Option<usize> {
     let mut widths = Vec::from_iter(sample.rows.iter().map(|row| row.width));
     widths.sort_unstable();
     let usual = *widths.get(widths.len() / 2)?;
@@ -132,7 +132,7 @@ fn header_in(sample: &Sample) -> Option<usize> {
     sample.rows.iter().take(LONGEST_TITLE).position(is_full)
 }
 
-fn has_quoted_header(head: &str, sample: &Sample) -> bool {
+fn has_quoted_header(head: &str, sample: &TableHead) -> bool {
     head.starts_with('"') && sample.dialect.quotes != Quotes::Never
 }
 
@@ -180,7 +180,7 @@ impl CellForm {
     }
 
     /// For delimited text that starts with these rows.
-    pub(super) fn of_sample(sample: &Sample, options: &TableOptions) -> Self {
+    pub(super) fn of_sample(sample: &TableHead, options: &TableOptions) -> Self {
         let cells = sample.rows.iter().flat_map(|row| &row.cells).map(|cell| without_currency(cell));
         let numbers = Numbers::detect(options.decimal, sample.dialect.separator, cells);
         Self { numbers, is_typed: false, digits: ryu::Buffer::new() }

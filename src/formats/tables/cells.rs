@@ -4,7 +4,7 @@ use super::attributes::CellForm;
 use super::blocks::{Block, Blocks, TextBlocks};
 use super::options::{Answer, TableOptions};
 use super::records::{Dialect, Records};
-use super::separator::{SEPARATORS, Sample, SampleRow};
+use super::separator::{SEPARATORS, SampleRow, TableHead};
 use crate::base::error::{Error, Result};
 use crate::formats::Tally;
 use crate::formats::arrow::Rows;
@@ -45,14 +45,14 @@ impl CellReader {
         // Text is full of spaces, so they separate its columns only if the user says so.
         let usual = || SEPARATORS.into_iter().filter(|&separator| separator != b' ').collect();
         let separators: Vec<u8> = options.separator.map_or_else(usual, |separator| vec![separator.byte()]);
-        let samples: Vec<Sample> =
-            separators.iter().map(|&separator| Sample::new(&head, 1, separator, options)).collect();
+        let samples: Vec<TableHead> =
+            separators.iter().map(|&separator| TableHead::new(&head, 1, separator, options)).collect();
         let widest = |index: usize, fits: &dyn Fn(&[String]) -> bool| {
             let rows = samples.iter().filter_map(|sample| Some((sample, sample.rows.get(index)?)));
             rows.filter(|(_, row)| fits(&row.cells)).rev().max_by_key(|(_, row)| row.cells.len())
         };
         // A title has fewer cells than a header, which keeps a row of data with the word "text" from passing for one.
-        let is_below_title = |&(sample, row): &(&Sample, &SampleRow)| {
+        let is_below_title = |&(sample, row): &(&TableHead, &SampleRow)| {
             sample
                 .rows
                 .iter()

@@ -38,7 +38,7 @@ pub(crate) struct RowFeed {
 
 /// A part of one of the files, and how to read it.
 #[derive(Clone)]
-struct Piece {
+struct TablePiece {
     file: usize,
     part: Part,
     kind: RowKind,
@@ -46,7 +46,7 @@ struct Piece {
 }
 
 struct OpenPart {
-    piece: Piece,
+    piece: TablePiece,
     parser: Arc<Parser>,
     blocks: Box<dyn Blocks>,
     blocks_cut: u64,
@@ -56,10 +56,10 @@ struct OpenPart {
 
 #[derive(Default)]
 struct Cutter {
-    waiting: VecDeque<Piece>,
+    waiting: VecDeque<TablePiece>,
     open: Option<OpenPart>,
     /// The hosts that are still to be named as points, and the file that they count under.
-    hosts: Option<(Range<u64>, Piece)>,
+    hosts: Option<(Range<u64>, TablePiece)>,
     jobs: u64,
     /// Of the file being read, how many of its parts' rows were known by their number, and how many blocks they had.
     rows_before: u64,
@@ -76,7 +76,7 @@ struct FeedState {
 
 enum BlockTask {
     Parse { parser: Arc<Parser>, file: usize, names_hosts: bool },
-    DeclarePoints { parser: Arc<Parser>, piece: Piece },
+    DeclarePoints { parser: Arc<Parser>, piece: TablePiece },
     DeclareHosts { numbers: Range<u64>, file: usize },
 }
 
@@ -118,7 +118,7 @@ impl RowFeed {
                 if kind == RowKind::Edges && is_vertex_file(&part.path, &opener) {
                     vertices.push(part.path);
                 } else {
-                    cutter.waiting.push_back(Piece { file, part, kind, share: source.share });
+                    cutter.waiting.push_back(TablePiece { file, part, kind, share: source.share });
                 }
             }
         }

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 const MOST_POINTS_WITHOUT_DATA: u64 = if cfg!(test) { 10_000 } else { 100_000_000 };
 
 #[derive(Clone, Copy, PartialEq)]
-enum Shape {
+enum MatrixFormat {
     Coordinate { has_values: bool, symmetric: bool },
     Dense { symmetric: bool },
     Svmlight,
@@ -26,7 +26,7 @@ enum Shape {
 #[derive(Clone)]
 pub(super) struct Matrix {
     path: PathBuf,
-    shape: Shape,
+    shape: MatrixFormat,
     is_graph: bool,
     points: u64,
     regions: u64,
@@ -65,7 +65,7 @@ pub(super) fn detect(
     let is_rows = matches!(schema, Schema::Rows(_));
     let format = if is_rows { options.table_format.or_else(|| guess(path, head)) } else { None };
     let is_graph = schema == Schema::Rows(RowKind::Edges);
-    let mut matrix = Matrix::new(path, Shape::Svmlight, is_graph);
+    let mut matrix = Matrix::new(path, MatrixFormat::Svmlight, is_graph);
     if let Some(banner) =
         banner.strip_prefix('%').and_then(|rest| rest.trim_start_matches('%').strip_prefix("matrixmarket"))
     {
@@ -92,14 +92,14 @@ pub(super) fn detect(
         }
         return Ok(None);
     }
-    if is_graph && matches!(matrix.shape, Shape::Svmlight | Shape::Hmetis { .. }) {
+    if is_graph && matches!(matrix.shape, MatrixFormat::Svmlight | MatrixFormat::Hmetis { .. }) {
         return Err(Error::at(
             path,
             line,
             "an svmlight or hMETIS file holds no edges; give it as --features or --memberships",
         ));
     }
-    let has_sizes = u64::from(matrix.shape != Shape::Svmlight);
+    let has_sizes = u64::from(matrix.shape != MatrixFormat::Svmlight);
     matrix.number(part, has_sizes, options, tally);
     if has_sizes == 1 && part.index > 0 && !is_graph && options.number_from.is_none() {
         return Err(Error::input(format_args!(
@@ -143,21 +143,21 @@ fn svmlight_words(line: &str) -> impl Iterator<Item = &str> {
     line.split_once('#').map_or(line, |(data, _)| data).split_ascii_whitespace()
 }
 
-fn market_shape(banner: &str) -> Result<Shape, String> {
+fn market_shape(banner: &str) -> Result<MatrixFormat, String> {
     let refused = || format!("{} is not a real, integer or pattern matrix, general or symmetric", shown(banner.trim()));
     let words: Vec<&str> = banner.split_ascii_whitespace().collect();
     let ["matrix", storage, field, symmetry @ ("general" | "symmetric")] = words[..] else { return Err(refused()) };
     let has_values = matches!(field, "real" | "double" | "integer" | "unsigned-integer");
     let symmetric = symmetry == "symmetric";
     match storage {
-        "coordinate" if has_values || field == "pattern" => Ok(Shape::Coordinate { has_values, symmetric }),
-        "array" if has_values => Ok(Shape::Dense { symmetric }),
+        "coordinate" if has_values || field == "pattern" => Ok(MatrixFormat::Coordinate { has_values, symmetric }),
+        "array" if has_values => Ok(MatrixFormat::Dense { symmetric }),
         _ => Err(refused()),
     }
 }
 
 impl Matrix {
-    fn new(path: &Path, shape: Shape, is_graph: bool) -> Self {
+    fn new(path: &Path, shape: MatrixFormat, is_graph: bool) -> Self {
         Self {
             path: path.to_owned(),
             shape,
@@ -178,7 +178,7 @@ impl Matrix {
         options: &TableOptions,
         tally: &mut Tally,
     ) -> Result<Self, String> {
-        let shape = Shape::Coordinate { has_values: true, symmetric: false };
+        let shape = MatrixFormat::Coordinate { has_values: true, symmetric: false };
         let mut matrix = Self::new(&part.path, shape, kind == RowKind::Edges);
         matrix.set_market_sizes(&sizes)?;
         if matrix.points > MOST_POINTS_WITHOUT_DATA + sizes[2] || matrix.regions >= 1 << 60 {
@@ -203,8 +203,10 @@ impl Matrix {
 
     fn set_market_sizes(&mut self, sizes: &[u64]) -> Result<(), String> {
         let (rows, columns, entries, symmetric) = match (self.shape, sizes) {
-            (Shape::Coordinate { symmetric, .. }, &[rows, columns, entries]) => (rows, columns, entries, symmetric),
-            (Shape::Dense { symmetric }, &[rows, columns]) if rows.max(columns) < 1 << 31 => {
+            (MatrixFormat::Coordinate { symmetric, .. }, &[rows, columns, entries]) => {
+                (rows, columns, entries, symmetric)
+            }
+            (MatrixFormat::Dense { symmetric }, &[rows, columns]) if rows.max(columns) < 1 << 31 => {
                 (rows, columns, if symmetric { rows * (rows + 1) / 2 } else { rows * columns }, symmetric)
             }
             _ => {
@@ -225,7 +227,7 @@ impl Matrix {
             return Err("expected the numbers of hyperedges and vertices, and optionally 1, 10 or 11".to_owned());
         };
         let weights = sizes.get(2).unwrap_or(&0);
-        self.shape = Shape::Hmetis { has_weights: weights % 10 == 1 };
+        self.shape = MatrixFormat::Hmetis { has_weights: weights % 10 == 1 };
         (self.points, self.regions) = (points, regions);
         self.entries = Some(regions.saturating_add(weights / 10 * points));
         Ok(())
@@ -253,16 +255,18 @@ impl Matrix {
     pub fn parse(&self, block: &Block, file: usize, sink: &mut dyn RowSink, tally: &mut Tally) -> Result<()> {
         let lines = (block.first_line..).zip(block.text.lines()).filter(|(_, line)| is_entry(line));
         for (entry, (number, text)) in (block.first_entry..).zip(lines) {
-            let mut line = Line { matrix: self, number, file, sink, tally };
+            let mut line = MatrixEntry { matrix: self, number, file, sink, tally };
             if self.entries.is_some_and(|entries| entry >= entries) {
                 return Err(line.error(format!("the header promises only {entry} entries")));
             }
             match self.shape {
-                Shape::Coordinate { has_values, symmetric } => line.coordinate(text, has_values, symmetric)?,
-                Shape::Dense { symmetric } => line.dense(text, entry, symmetric)?,
-                Shape::Svmlight => line.svmlight(text, entry)?,
-                Shape::Hmetis { has_weights } if entry < self.regions => line.hyperedge(text, entry, has_weights)?,
-                Shape::Hmetis { .. } => tally.skip("vertex weight", 1),
+                MatrixFormat::Coordinate { has_values, symmetric } => line.coordinate(text, has_values, symmetric)?,
+                MatrixFormat::Dense { symmetric } => line.dense(text, entry, symmetric)?,
+                MatrixFormat::Svmlight => line.svmlight(text, entry)?,
+                MatrixFormat::Hmetis { has_weights } if entry < self.regions => {
+                    line.hyperedge(text, entry, has_weights)?
+                }
+                MatrixFormat::Hmetis { .. } => tally.skip("vertex weight", 1),
             }
         }
         Ok(())
@@ -270,7 +274,7 @@ impl Matrix {
 }
 
 /// One entry on its way to the sink.
-struct Line<'a> {
+struct MatrixEntry<'a> {
     matrix: &'a Matrix,
     number: u64,
     file: usize,
@@ -278,7 +282,7 @@ struct Line<'a> {
     tally: &'a mut Tally,
 }
 
-impl Line<'_> {
+impl MatrixEntry<'_> {
     fn error(&self, message: String) -> Error {
         Error::at(&self.matrix.path, self.number, message)
     }
@@ -397,6 +401,6 @@ impl Blocks for Counted {
     }
 
     fn numbered_rows(&self) -> u64 {
-        if self.matrix.shape == Shape::Svmlight { self.entries } else { 0 }
+        if self.matrix.shape == MatrixFormat::Svmlight { self.entries } else { 0 }
     }
 }

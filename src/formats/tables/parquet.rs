@@ -111,23 +111,23 @@ pub(super) fn open(
         let is_attribute = schema == Schema::Attributes && position > 0;
         if leaf == leaves.len() {
             tally.input(&part.input).is_numbered |= is_row_number;
-            fields.push(Field::Counted(counter));
+            fields.push(ParquetField::Counted(counter));
         } else if leaves[leaf].max_rep_level() > i16::from(is_label || is_coordinate || is_attribute) {
             let message = format!("the column {:?} holds lists, not single values", columns[leaf].name);
             return Err(Error::at(path, 1, message));
         } else {
             if leaves[leaf].max_rep_level() > 0 {
-                fields.extend(spark_vector_type(leaves, leaf).map(|leaf| Field::VectorType { leaf }));
+                fields.extend(spark_vector_type(leaves, leaf).map(|leaf| ParquetField::VectorType { leaf }));
             }
-            fields.push(Field::Stored {
+            fields.push(ParquetField::Stored {
                 leaf,
                 form: Form { joins_lists: is_label || is_attribute, spells_dates: is_attribute },
             });
         }
     }
     let mut stored = Vec::from_iter(fields.iter().filter_map(|field| match *field {
-        Field::Stored { leaf, .. } | Field::VectorType { leaf } => Some(leaf),
-        Field::Counted(_) => None,
+        ParquetField::Stored { leaf, .. } | ParquetField::VectorType { leaf } => Some(leaf),
+        ParquetField::Counted(_) => None,
     }));
     stored.sort_unstable();
     stored.dedup();
@@ -136,7 +136,7 @@ pub(super) fn open(
     Ok((layout, Box::new(ParquetBlocks { path: path.clone(), batches, fields, places, rows: 0 })))
 }
 
-enum Field {
+enum ParquetField {
     Stored {
         leaf: usize,
         form: Form,
@@ -158,7 +158,7 @@ struct Counter {
 struct ParquetBlocks {
     path: PathBuf,
     batches: ParquetRows,
-    fields: Vec<Field>,
+    fields: Vec<ParquetField>,
     /// Where the batches have each leaf that is read.
     places: HashMap<usize, Vec<usize>>,
     /// How many were read.
@@ -166,14 +166,14 @@ struct ParquetBlocks {
 }
 
 impl ParquetBlocks {
-    fn renderer<'a>(&self, field: &Field, rows: &'a Rows) -> Render<'a> {
+    fn renderer<'a>(&self, field: &ParquetField, rows: &'a Rows) -> Render<'a> {
         let of_leaf = |leaf: usize, form: Form| {
             let place = &self.places[&leaf];
             renderer(rows.batch.column(place[0]), &place[1..], form)
         };
         match *field {
-            Field::Stored { leaf, form } => of_leaf(leaf, form),
-            Field::VectorType { leaf } => {
+            ParquetField::Stored { leaf, form } => of_leaf(leaf, form),
+            ParquetField::VectorType { leaf } => {
                 let render = of_leaf(leaf, Form { joins_lists: true, spells_dates: false });
                 Box::new(move |row, block| {
                     let start = block.text.len();
@@ -183,7 +183,7 @@ impl ParquetBlocks {
                     if is_sparse { Err(SPARSE.to_owned()) } else { Ok(()) }
                 })
             }
-            Field::Counted(Counter { first, step }) => Box::new(move |row, block| {
+            ParquetField::Counted(Counter { first, step }) => Box::new(move |row, block| {
                 block.push_cell(itoa::Buffer::new().format(first + step * i128::from(rows.positions[row] - 1)))
             }),
         }

@@ -37,12 +37,12 @@ pub(super) fn columns(names: impl Iterator<Item = String>, rows: &[SampleRow]) -
 }
 
 /// The first rows of a table, as one separator splits them.
-pub(super) struct Sample {
+pub(super) struct TableHead {
     pub dialect: Dialect,
     pub rows: Vec<SampleRow>,
 }
 
-impl Sample {
+impl TableHead {
     pub fn new(text: &str, first_line: u64, separator: u8, options: &TableOptions) -> Self {
         let quotes = match options.quotes {
             Some(Answer::No) => Quotes::Never,
@@ -91,7 +91,7 @@ impl Sample {
 }
 
 /// Picks among one sample per [`SEPARATORS`], for a table that has no header to go by.
-pub(super) fn choose(samples: &[Sample], schema: Schema) -> Result<usize, String> {
+pub(super) fn choose(samples: &[TableHead], schema: Schema) -> Result<usize, String> {
     let [tab, semicolon, comma, _, space] = samples else { return Ok(0) };
     let ambiguous = |one: &str, other: &str| {
         Err(format!("cells may be separated by {one}s or by {other}s; give --separator {one} or --separator {other}"))

@@ -9,7 +9,7 @@ use super::parts::Part;
 use super::records::{Quotes, is_comment};
 use super::roles::Assigner;
 use super::rows::RowKind;
-use super::separator::{self, SEPARATORS, Sample, SampleRow, choose};
+use super::separator::{self, SEPARATORS, SampleRow, TableHead, choose};
 use super::shown::shown;
 use crate::base::error::{Error, Result};
 use crate::formats::Tally;
@@ -75,8 +75,8 @@ impl Sniffer<'_> {
         let given = self.options.separator.map(|separator| separator.byte());
         let given = given.or_else(|| preamble.iter().find_map(|line| declared_separator(line))).or(before_attributes);
         let separators = given.as_ref().map_or(&SEPARATORS[..], std::slice::from_ref);
-        let samples: Vec<Sample> =
-            separators.iter().map(|&separator| Sample::new(body, first_line, separator, self.options)).collect();
+        let samples: Vec<TableHead> =
+            separators.iter().map(|&separator| TableHead::new(body, first_line, separator, self.options)).collect();
 
         let named = samples.iter().find_map(|sample| self.known_header(sample).map(|row| (sample, Some(row))));
         let (sample, mut header) = match named {
@@ -143,11 +143,11 @@ impl Sniffer<'_> {
     }
 
     /// Fails if a line such as `#rust go`, above the first row, may be a row itself.
-    fn check_comments(&self, preamble: &[&str], sample: &Sample) -> Result<()> {
+    fn check_comments(&self, preamble: &[&str], sample: &TableHead) -> Result<()> {
         let rows = &sample.rows;
         let has_numbered_ids = rows.iter().all(|row| is_number(&row.cells[0]));
         for (line, text) in (1..).zip(preamble) {
-            let split = Sample::new(text, line, sample.dialect.separator, self.options);
+            let split = TableHead::new(text, line, sample.dialect.separator, self.options);
             let fits = |own: &SampleRow| self.parses(own) && rows.iter().any(|row| row.cells.len() == own.cells.len());
             let is_marked = text.starts_with(['#', '%']) && !is_comment(text.as_bytes());
             if is_marked && !has_numbered_ids && split.rows.first().is_some_and(fits) {
@@ -223,7 +223,7 @@ impl Sniffer<'_> {
     }
 
     /// The row that has a known name for every required column.
-    fn known_header(&self, sample: &Sample) -> Option<usize> {
+    fn known_header(&self, sample: &TableHead) -> Option<usize> {
         let is_prose = matches!(self.schema, Schema::Ids | Schema::Classes) && sample.dialect.separator == b' ';
         if self.options.header == Some(Answer::No) || is_prose {
             return None;
@@ -248,7 +248,7 @@ impl Sniffer<'_> {
     }
 
     /// The row that is a header although not all of its names are known.
-    fn other_header(&mut self, sample: &Sample, is_quoted: bool) -> Result<Option<usize>> {
+    fn other_header(&mut self, sample: &TableHead, is_quoted: bool) -> Result<Option<usize>> {
         let rows = &sample.rows;
         if self.options.header != Some(Answer::No) && self.starts_with_a_programs_header(rows, is_quoted) {
             return Ok(Some(0));
@@ -349,10 +349,10 @@ impl Sniffer<'_> {
     }
 
     /// The last comment above the rows, if it names exactly their columns, as NumPy writes it.
-    fn commented_header(&self, preamble: &[&str], sample: &Sample) -> Option<SampleRow> {
+    fn commented_header(&self, preamble: &[&str], sample: &TableHead) -> Option<SampleRow> {
         let index = preamble.iter().rposition(|line| !line.trim().is_empty())?;
         let text = preamble[index].trim_start_matches(['#', '%', ' ']);
-        let row = Sample::new(text, index as u64 + 1, sample.dialect.separator, self.options).rows.pop()?;
+        let row = TableHead::new(text, index as u64 + 1, sample.dialect.separator, self.options).rows.pop()?;
         let known = self.schema.find(&row.cells, &self.options.column).iter().flatten().count();
         let fits = row.cells.len() == sample.rows.first()?.cells.len() && known == row.cells.len();
         (fits && self.names_all(&row) && self.options.header != Some(Answer::No)).then_some(row)

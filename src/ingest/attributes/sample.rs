@@ -2,7 +2,7 @@
 //!
 //! Those are a random sample that does not depend on the workers, the shards or the order of the input.
 
-use super::schema::{AttributeSchema, AttributeSchemas, CATEGORY_BYTES, Column, cells_of};
+use super::schema::{AttributeSchema, AttributeSchemas, CATEGORY_BYTES, ColumnEncoding, cells_of};
 use crate::base::error::{Error, Result};
 use crate::base::ids::{FamilyId, PerFamily};
 use crate::formats::Tally;
@@ -51,7 +51,7 @@ pub(crate) fn learn_schemas(
     }
     let mut inferred = Vec::new();
     for ((position, name), bytes) in received {
-        let column = Column::infer(&name, &least_hashed(&bytes))?;
+        let column = ColumnEncoding::infer(&name, &least_hashed(&bytes))?;
         inferred.push((position, name, column));
     }
     let mut schemas =
@@ -60,7 +60,7 @@ pub(crate) fn learn_schemas(
         schemas[position].columns.insert(name, column);
     }
     for (name, _) in
-        schemas.iter().flat_map(|schema| &schema.columns).filter(|(_, column)| matches!(column, Column::Unique))
+        schemas.iter().flat_map(|schema| &schema.columns).filter(|(_, column)| matches!(column, ColumnEncoding::Unique))
     {
         tally.warn(format!(
             "the attribute {name:?} was left out, since hardly two rows share a value; if it is text, give the table as \

@@ -25,12 +25,12 @@ pub(crate) struct AttributeSchemas(pub Vec<AttributeSchema>);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct AttributeSchema {
     pub family: FamilyId,
-    pub(super) columns: BTreeMap<String, Column>,
+    pub(super) columns: BTreeMap<String, ColumnEncoding>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Column {
+pub(super) enum ColumnEncoding {
     /// A cell that is no number, such as `unknown`, is a category.
     Number(Scale),
     /// A scale for each part of a date. Those with one knot say nothing, and are left out.
@@ -45,7 +45,7 @@ pub(super) enum Column {
     Empty,
 }
 
-impl Column {
+impl ColumnEncoding {
     /// From a sample of its cells that are not empty.
     pub fn infer(name: &str, cells: &[&str]) -> Result<Self> {
         if cells.is_empty() {
@@ -135,8 +135,8 @@ impl AttributeSchema {
     /// The numbers that vary, among them the parts of dates.
     pub fn scales(&self) -> impl Iterator<Item = &Scale> {
         let scales = self.columns.values().flat_map(|column| match column {
-            Column::Number(scale) => std::slice::from_ref(scale),
-            Column::Date { parts, .. } => parts,
+            ColumnEncoding::Number(scale) => std::slice::from_ref(scale),
+            ColumnEncoding::Date { parts, .. } => parts,
             _ => &[],
         });
         scales.filter(|scale| scale.knots.len() > 1)
@@ -179,7 +179,7 @@ impl AttributeSchemas {
     /// Whether a point has a value in a column that had none at the last build.
     pub fn lack_a_column_of(&self, rows: StoredRows) -> bool {
         self.0.iter().any(|schema| {
-            let is_new = |name| matches!(schema.columns.get(name), None | Some(Column::Empty));
+            let is_new = |name| matches!(schema.columns.get(name), None | Some(ColumnEncoding::Empty));
             cells_of(rows, schema.family).into_iter().any(|(name, value)| !value.is_empty() && is_new(name))
         })
     }

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 /// What a record holds.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Kind {
+pub(super) enum ArrivalKind {
     /// A vector from an input, which replaces a stored one.
     Read,
     Stored,
@@ -29,7 +29,7 @@ pub(super) struct Arrival<'a> {
     pub family: FamilyId,
     pub hash: u64,
     pub key: &'a [u8],
-    pub kind: Kind,
+    pub kind: ArrivalKind,
     pub content: &'a [u8],
 }
 
@@ -38,7 +38,7 @@ pub(super) fn sorted(records: &Records) -> Vec<Arrival<'_>> {
     let decode = |mut content| {
         let key = Take::take_bytes(&mut content);
         let [family, kind] = Take::take_value::<[u8; 2]>(&mut content);
-        let kind = [Kind::Read, Kind::Stored, Kind::List, Kind::Removed][usize::from(kind)];
+        let kind = [ArrivalKind::Read, ArrivalKind::Stored, ArrivalKind::List, ArrivalKind::Removed][usize::from(kind)];
         Arrival { family: family.into(), hash: hash(key), key, kind, content }
     };
     let mut sorted: Vec<Arrival> = records.iter().map(decode).collect();
@@ -85,7 +85,7 @@ impl<'a> Arrivals<'a> {
 
     /// Adds a vector from an input.
     pub fn push(&mut self, family: FamilyId, key: &[u8], vector: &[f32]) -> Result<()> {
-        self.push_record(family, key, Kind::Read, bytemuck::cast_slice(vector))
+        self.push_record(family, key, ArrivalKind::Read, bytemuck::cast_slice(vector))
     }
 
     /// Prepares for [`Self::add_stored`]. Stored lists are of no use once the keys in them change.
@@ -108,21 +108,21 @@ impl<'a> Arrivals<'a> {
         for family in families(&old.metadata) {
             old.table(Relation::VECTORS.of(family), shard).scan(|entry| {
                 if removed.contains(entry.key) {
-                    return self.push_record(family, entry.key, Kind::Removed, &[]);
+                    return self.push_record(family, entry.key, ArrivalKind::Removed, &[]);
                 }
                 let key =
                     if keys_change { metadata.reading_rules.key(text(entry.key)) } else { text(entry.key).into() };
                 if key.as_bytes() != entry.key {
                     points.push_of_point(key.as_bytes(), RecordKind::TableId, entry.key)?;
                 }
-                self.push_record(family, key.as_bytes(), Kind::Stored, entry.value)
+                self.push_record(family, key.as_bytes(), ArrivalKind::Stored, entry.value)
             })?;
             if self.searched.contains_key(&family) {
                 old.table(Relation::NEIGHBOURS.of(family), shard).scan(|entry| {
                     if removed.contains(entry.key) {
                         Ok(())
                     } else {
-                        self.push_record(family, entry.key, Kind::List, entry.value)
+                        self.push_record(family, entry.key, ArrivalKind::List, entry.value)
                     }
                 })?;
             }
@@ -130,8 +130,8 @@ impl<'a> Arrivals<'a> {
         Ok(())
     }
 
-    fn push_record(&mut self, family: FamilyId, key: &[u8], kind: Kind, content: &[u8]) -> Result<()> {
-        if matches!(kind, Kind::Read | Kind::Stored) {
+    fn push_record(&mut self, family: FamilyId, key: &[u8], kind: ArrivalKind, content: &[u8]) -> Result<()> {
+        if matches!(kind, ArrivalKind::Read | ArrivalKind::Stored) {
             self.vectors += 1;
             self.key_bytes += key.len() as u64;
         }

@@ -1,6 +1,6 @@
 //! Settles which vector each point has, stores it, and sets it aside for the search.
 
-use super::arrivals::{Arrival, Arrivals, Kind, sorted};
+use super::arrivals::{Arrival, ArrivalKind, Arrivals, sorted};
 use super::derive::Searches;
 use super::metric::Unfit;
 use super::plan::{Changes, MOST_GONE, Plan};
@@ -74,7 +74,7 @@ pub(crate) fn gather(
 
 /// The vector that one point's records leave it with.
 fn newest<'a>(records: &[Arrival<'a>]) -> Option<Arrival<'a>> {
-    Some(records[0]).filter(|record| matches!(record.kind, Kind::Read | Kind::Stored))
+    Some(records[0]).filter(|record| matches!(record.kind, ArrivalKind::Read | ArrivalKind::Stored))
 }
 
 /// Choosing one of two vectors would depend on the order of the rows, or be arbitrary.
@@ -106,8 +106,8 @@ impl Draft {
         let changes = &mut self.changes;
         for records in records.chunk_by(|a, b| a.key == b.key) {
             let content = |kind| records.iter().find(|record| record.kind == kind).map(|record| record.content);
-            let is_replaced = content(Kind::Stored).is_some_and(|stored| stored != records[0].content);
-            if (is_replaced || content(Kind::Removed).is_some()) && changes.gone.len() <= MOST_GONE {
+            let is_replaced = content(ArrivalKind::Stored).is_some_and(|stored| stored != records[0].content);
+            if (is_replaced || content(ArrivalKind::Removed).is_some()) && changes.gone.len() <= MOST_GONE {
                 changes.gone.push(records[0].hash);
             }
             let Some(newest) = newest(records) else { continue };
@@ -118,7 +118,7 @@ impl Draft {
                 }
                 Err(Unfit::NoDirection) => tally.skip("vector of zeros, which has no cosine", 1),
                 Ok(()) => {
-                    let list = if is_replaced { None } else { content(Kind::List) };
+                    let list = if is_replaced { None } else { content(ArrivalKind::List) };
                     changes.fresh += u64::from(list.is_none());
                     changes.key_bytes += newest.key.len() as u64;
                     rows.push(VectorRow { key: newest.key, vector: &vector, list });

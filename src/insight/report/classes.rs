@@ -73,11 +73,11 @@ pub(super) struct Card {
     pub name: String,
     pub colour: String,
     pub figures: String,
-    pub families: Vec<Words>,
+    pub families: Vec<TellingWords>,
     pub samples: Vec<ShownPoint>,
 }
 
-pub(super) struct Words {
+pub(super) struct TellingWords {
     pub family: String,
     pub words: Vec<Word>,
 }
@@ -123,7 +123,7 @@ impl Classes {
     }
 }
 
-fn words_of(solved: &Solved, telling: &TellingFamily) -> Words {
+fn words_of(solved: &Solved, telling: &TellingFamily) -> TellingWords {
     let mut words = Vec::new();
     for region in &telling.regions {
         words.push(Word {
@@ -131,5 +131,5 @@ fn words_of(solved: &Solved, telling: &TellingFamily) -> Words {
             hint: format!("{} of this class, {} of the others", percent(region.inside), percent(region.outside)),
         });
     }
-    Words { family: short(&solved.store.metadata.families[telling.family].name), words }
+    TellingWords { family: short(&solved.store.metadata.families[telling.family].name), words }
 }

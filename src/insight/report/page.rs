@@ -1,6 +1,6 @@
 //! The two whole pages: one for a store with results, and one for a store that waits for its labels.
 
-use super::classes::{Card, Classes, Palette, Word, Words, colour};
+use super::classes::{Card, Classes, Palette, TellingWords, Word, colour};
 use super::survey::Survey;
 use super::text::{ShownPoint, Tag, percent_of, short};
 use super::trust::{Confidence, Convergence, Disputes, HeldBack};
@@ -152,7 +152,7 @@ impl UnlabelledPage {
                 name: format!("Cluster {}", rank + 1),
                 colour: colour(rank),
                 figures: format!("about {}", counted(cluster.points, corpus.noun())),
-                families: vec![Words { family: "telling".into(), words }],
+                families: vec![TellingWords { family: "telling".into(), words }],
                 samples: cluster.examples.iter().map(ShownPoint::of).collect(),
             }
         };

@@ -16,12 +16,12 @@ pub(super) struct Probe {
 }
 
 /// One pass gives both the value and the slope, which argmin asks for one after the other.
-struct Line<F> {
+struct LineObjective<F> {
     probe: RefCell<F>,
     last_slope: Cell<f64>,
 }
 
-impl<F: FnMut(f64) -> Result<Probe>> CostFunction for Line<F> {
+impl<F: FnMut(f64) -> Result<Probe>> CostFunction for LineObjective<F> {
     type Param = f64;
     type Output = f64;
 
@@ -32,7 +32,7 @@ impl<F: FnMut(f64) -> Result<Probe>> CostFunction for Line<F> {
     }
 }
 
-impl<F> Gradient for Line<F> {
+impl<F> Gradient for LineObjective<F> {
     type Param = f64;
     type Gradient = f64;
 
@@ -43,7 +43,7 @@ impl<F> Gradient for Line<F> {
 
 /// Tries lengths from 1 on. Returns the value at the last length tried, if the search ended there below `start`.
 pub(super) fn search(start: Probe, probe: impl FnMut(f64) -> Result<Probe>) -> Result<Option<f64>> {
-    let mut problem = Problem::new(Line { probe: RefCell::new(probe), last_slope: Cell::new(start.slope) });
+    let mut problem = Problem::new(LineObjective { probe: RefCell::new(probe), last_slope: Cell::new(start.slope) });
     let mut solver = MoreThuenteLineSearch::<f64, f64, f64>::new();
     solver.search_direction(1.0);
     let state: IterState<f64, f64, (), (), (), f64> = IterState::new();

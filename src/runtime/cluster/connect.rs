@@ -16,7 +16,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 const DIAL_LIMIT: Duration = Duration::from_secs(3);
 
 /// Both connections to one peer.
-pub(super) struct Link {
+pub(super) struct PeerChannels {
     pub(super) data: Channel,
     pub(super) control: Channel,
 }
@@ -86,7 +86,7 @@ impl Connector {
         self,
         listener: TcpListener,
         keep_waiting: &mut dyn FnMut() -> Result<()>,
-    ) -> Result<Vec<Option<Link>>> {
+    ) -> Result<Vec<Option<PeerChannels>>> {
         let broken = |cause: io::Error| Error::failure(format_args!("cannot wait for the other nodes: {cause}"));
         listener.set_nonblocking(true).map_err(broken)?;
         let connector = Arc::new(self);
@@ -127,7 +127,7 @@ impl Connector {
         }
         // Comparing only now lets every node learn of a difference.
         connector.compare(&peers)?;
-        Ok(peers.into_iter().map(|peer| Some(Link { data: peer.data?, control: peer.control? })).collect())
+        Ok(peers.into_iter().map(|peer| Some(PeerChannels { data: peer.data?, control: peer.control? })).collect())
     }
 
     fn absent(&self, peers: &[Peer]) -> Vec<usize> {

@@ -40,7 +40,7 @@ use data_connection::DataConnection;
 use failure::FailureState;
 use handshake::{Hello, Key};
 use heartbeat::{Heartbeat, SILENCE};
-use options::{Layout, NodeList};
+use options::{NodeList, Topology};
 use std::net::Shutdown;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -66,12 +66,12 @@ pub(crate) struct Cluster {
 impl Cluster {
     /// With `--processes`, this starts the program again, so a program can join only once, and the calling thread
     /// must last until the run ends.
-    pub(crate) fn join(options: &ClusterOptions, layout: Layout) -> Result<Self> {
+    pub(crate) fn join(options: &ClusterOptions, topology: Topology) -> Result<Self> {
         let threads = options.threads()?;
         let timeout = options.timeout()?;
         let mut cluster = Self::alone(threads);
         let setup = match options.local_processes()? {
-            1 => setup_among_hosts(options, layout)?.inspect(|_| cluster.is_local = false),
+            1 => setup_among_hosts(options, topology)?.inspect(|_| cluster.is_local = false),
             processes => {
                 let setup = if is_child() { children::inherited_setup() } else { cluster.children.start(processes) };
                 Some(setup.map_err(|cause| Error::failure(format_args!("cannot start the processes: {cause}")))?)
@@ -202,8 +202,8 @@ impl Drop for Cluster {
 }
 
 /// This node's place by `--hosts` or by Slurm, unless it is alone.
-fn setup_among_hosts(options: &ClusterOptions, layout: Layout) -> Result<Option<NodeSetup>> {
-    let place = layout.place.filter(|place| place.hosts.len() > 1);
+fn setup_among_hosts(options: &ClusterOptions, topology: Topology) -> Result<Option<NodeSetup>> {
+    let place = topology.place.filter(|place| place.hosts.len() > 1);
     let Some(NodeList { hosts: names, node }) = place else { return Ok(None) };
     let secret = std::env::var_os(SECRET).filter(|secret| !secret.is_empty()).ok_or_else(|| {
         let alone = if options.hosts.is_none() { ", or give --processes 1 to run each Slurm task alone" } else { "" };

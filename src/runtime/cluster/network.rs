@@ -9,7 +9,7 @@
 use super::block::Block;
 use super::failure::FailureState;
 use super::operation::{NAP, Operation, out_of_step};
-use super::packet::{ByAddress, Content, Header, Packet, RECEIPT};
+use super::packet::{ByAddress, Header, Packet, PacketContent, RECEIPT};
 use crate::base::error::Result;
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -129,10 +129,10 @@ impl Network {
         }
         self.bytes_sent += (size_of::<Header>() + end - sent) as u64;
         let header = Header { operation, piece: (end - sent) as u32, total: block.len() as u64, from: 0, to: 0 };
-        self.post(to, header, Content::Leaving(block, sent..end));
+        self.post(to, header, PacketContent::Leaving(block, sent..end));
     }
 
-    fn post(&mut self, to: usize, header: Header, content: Content) {
+    fn post(&mut self, to: usize, header: Header, content: PacketContent) {
         let header = Header { from: self.index as u32, to: to as u32, ..header };
         self.input.send_batch(&mut Packet { header, content });
     }
@@ -158,7 +158,7 @@ impl Network {
             peer.arrived.push_back(Arrived { operation: header.operation, block: mem::take(&mut peer.arriving) });
         } else if start + WINDOW * self.piece < total {
             // A receipt is sent only if a piece waits for it, so none strays into the next superstep.
-            self.post(from, Header { operation: RECEIPT, ..Header::default() }, Content::Empty);
+            self.post(from, Header { operation: RECEIPT, ..Header::default() }, PacketContent::Empty);
         }
     }
 }

@@ -35,7 +35,7 @@ impl NodeList {
 }
 
 /// What is known of the cluster before its nodes connect, and the choice of a memory budget needs.
-pub(crate) struct Layout {
+pub(crate) struct Topology {
     pub nodes: usize,
     /// They share the machine's memory, or one limit of Slurm's.
     pub processes_on_machine: usize,
@@ -53,22 +53,22 @@ impl ClusterOptions {
     }
 
     /// This reads the hosts file, which may be a pipe, so call it once.
-    pub(crate) fn layout(&self) -> Result<Layout> {
-        self.layout_in(&variable)
+    pub(crate) fn topology(&self) -> Result<Topology> {
+        self.topology_in(&variable)
     }
 
-    pub(super) fn layout_in(&self, environment: Environment) -> Result<Layout> {
+    pub(super) fn topology_in(&self, environment: Environment) -> Result<Topology> {
         if self.processes.is_none() {
             let place = self.place(environment)?;
             let nodes = place.as_ref().map_or(1, |place| place.hosts.len());
             let processes_on_machine = place.as_ref().map_or(1, NodeList::nodes_on_own_host);
-            return Ok(Layout { nodes, processes_on_machine, place });
+            return Ok(Topology { nodes, processes_on_machine, place });
         }
         // Slurm's tasks then run apart, so variables that cannot place them do no harm.
         let task = Self::default().place(environment).ok().flatten();
         let nodes = self.local_processes()?;
         let processes_on_machine = nodes * task.as_ref().map_or(1, NodeList::nodes_on_own_host);
-        Ok(Layout { nodes, processes_on_machine, place: None })
+        Ok(Topology { nodes, processes_on_machine, place: None })
     }
 
     fn place(&self, environment: Environment) -> Result<Option<NodeList>> {

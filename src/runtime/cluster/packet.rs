@@ -29,7 +29,7 @@ pub(super) struct Header {
 pub(super) const RECEIPT: u32 = u32::MAX;
 
 #[derive(Clone, Default)]
-pub(super) enum Content {
+pub(super) enum PacketContent {
     /// What timely leaves behind in a container that it has sent on.
     #[default]
     Taken,
@@ -44,29 +44,29 @@ pub(super) enum Content {
 #[derive(Clone, Default)]
 pub(super) struct Packet {
     pub(super) header: Header,
-    pub(super) content: Content,
+    pub(super) content: PacketContent,
 }
 
 impl Packet {
     pub(super) fn bytes(&self) -> &[u8] {
         match &self.content {
-            Content::Taken | Content::Empty => &[],
-            Content::Leaving(block, range) => &block.as_slice()[range.clone()],
-            Content::Arrived(bytes) => &bytes[..self.header.piece as usize],
+            PacketContent::Taken | PacketContent::Empty => &[],
+            PacketContent::Leaving(block, range) => &block.as_slice()[range.clone()],
+            PacketContent::Arrived(bytes) => &bytes[..self.header.piece as usize],
         }
     }
 }
 
 impl Accountable for Packet {
     fn record_count(&self) -> i64 {
-        i64::from(!matches!(self.content, Content::Taken))
+        i64::from(!matches!(self.content, PacketContent::Taken))
     }
 }
 
 impl ContainerBytes for Packet {
     fn from_bytes(mut bytes: Bytes) -> Self {
         let header = bytemuck::pod_read_unaligned(&bytes.extract_to(size_of::<Header>()));
-        Self { header, content: Content::Arrived(bytes) }
+        Self { header, content: PacketContent::Arrived(bytes) }
     }
 
     fn length_in_bytes(&self) -> usize {

@@ -18,7 +18,7 @@ fn endless_run() {
     // SAFETY: `interrupt` only stores to an atomic.
     unsafe { signal_hook::low_level::register(libc::SIGTERM, interrupt) }.unwrap();
     let options = ClusterOptions { processes: Some(3), workers: Some(1), ..ClusterOptions::default() };
-    let outcome = Cluster::join(&options, options.layout().unwrap()).unwrap().run::<()>(|team| {
+    let outcome = Cluster::join(&options, options.topology().unwrap()).unwrap().run::<()>(|team| {
         let ids = team.all_gather(&std::process::id())?;
         println!("\nprocesses {} {} {} {}", ids[0], ids[1], ids[2], team.node_name(2));
         loop {

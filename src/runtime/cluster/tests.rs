@@ -292,11 +292,11 @@ fn a_slurm_task_finds_its_place_and_its_neighbours_under_a_cyclic_distribution()
         };
         Some(value.to_owned())
     };
-    let together = ClusterOptions::default().layout_in(&environment).unwrap();
+    let together = ClusterOptions::default().topology_in(&environment).unwrap();
     assert_eq!((together.nodes, together.processes_on_machine), (5, 2));
     let place = together.place.unwrap();
     assert_eq!(place.hosts[place.node], "n2:7420");
-    let apart = ClusterOptions { processes: Some(3), ..ClusterOptions::default() }.layout_in(&environment).unwrap();
+    let apart = ClusterOptions { processes: Some(3), ..ClusterOptions::default() }.topology_in(&environment).unwrap();
     assert_eq!((apart.nodes, apart.processes_on_machine), (3, 6));
 }
 

@@ -33,7 +33,7 @@ struct Held {
 
 /// What a process's threads find together.
 #[derive(Default)]
-struct Findings {
+struct SurveyedPieces {
     held: HashMap<EarlierFile, Held>,
     pieces: BTreeMap<JournalName, u64>,
     finished: HashMap<EarlierFile, usize>,
@@ -44,8 +44,8 @@ impl Survey {
     pub fn take(worker: Worker, folder: &Path, files: &[PageFile], keys: &[u128]) -> Result<Arc<Self>> {
         let team = worker.team;
         let names = team.per_process(|| JournalName::all_in(folder, team.node()))?;
-        let findings = team.per_process(|| Ok(Mutex::new(Findings::default())))?;
-        let lock = || -> MutexGuard<Findings> { findings.lock().unwrap_or_else(PoisonError::into_inner) };
+        let findings = team.per_process(|| Ok(Mutex::new(SurveyedPieces::default())))?;
+        let lock = || -> MutexGuard<SurveyedPieces> { findings.lock().unwrap_or_else(PoisonError::into_inner) };
         for &name in names.iter().skip(team.thread()).step_by(team.threads()) {
             let mut reader = JournalReader::open(folder, name)?;
             let mut pieces = 0;
@@ -74,7 +74,7 @@ impl Survey {
         team.process_barrier()?;
 
         team.per_process(|| {
-            let Findings { finished, pieces, .. } = std::mem::take(&mut *lock());
+            let SurveyedPieces { finished, pieces, .. } = std::mem::take(&mut *lock());
             let attempts: HashSet<u64> = finished.keys().map(|&(attempt, _)| attempt).collect();
             let (journals, useless): (Vec<_>, Vec<_>) = names.iter().partition(|name| attempts.contains(&name.attempt));
             for path in useless.into_iter().map(|name: JournalName| name.path(folder)) {

@@ -42,13 +42,13 @@ impl<'a> Change<'a> {
 }
 
 #[derive(Default)]
-struct Stored {
+struct StoredCapture {
     head: Vec<u8>,
     page: StoredPayload,
     is_removed: bool,
 }
 
-impl Stored {
+impl StoredCapture {
     fn history<'a>(&'a self, hash: u64, key: &'a [u8]) -> History<'a> {
         let mut history = History::decode(hash, key, &self.head, &[]);
         history.page = history.page.map(|page| page.with(self.page.payload()));
@@ -59,7 +59,7 @@ impl Stored {
 /// This worker's part of the new captures, and what the store holds for each touched key.
 pub(super) struct Touched {
     captures: Records,
-    keys: BTreeMap<(u64, Vec<u8>), Stored>,
+    keys: BTreeMap<(u64, Vec<u8>), StoredCapture>,
 }
 
 impl Touched {
@@ -98,7 +98,7 @@ impl Touched {
         let mut touch = |key: &[u8], is_removed: bool| {
             context.spend(key.len() + Self::KEY_BYTES);
             if !context.is_over() {
-                let stored: &mut Stored = keys.entry((hash(key), key.to_vec())).or_default();
+                let stored: &mut StoredCapture = keys.entry((hash(key), key.to_vec())).or_default();
                 stored.is_removed |= is_removed;
             }
         };

@@ -15,16 +15,16 @@ const LEAST_PROBABILITY: f64 = 1e-30;
 pub(super) type Pin<'a> = (FieldPosition, &'a [f64]);
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Field {
+pub(super) struct ProbabilityField {
     classes: usize,
     /// √P for each node of the grid, or for each knot of the line.
     roots: Vec<f64>,
-    line: Option<Line>,
+    line: Option<ResistanceLine>,
 }
 
 /// In one dimension the roots turn at an even rate in the resistance ∫ 1/p, from one label to the next [4.23].
 #[derive(Serialize, Deserialize)]
-struct Line {
+struct ResistanceLine {
     axis: usize,
     /// Up to each node.
     resistances: Vec<f64>,
@@ -32,7 +32,7 @@ struct Line {
     knots: Vec<f64>,
 }
 
-impl Line {
+impl ResistanceLine {
     /// Beyond the grid, the outermost cell's density goes on.
     fn resistance(&self, place: FieldPosition) -> f64 {
         let cell = (place[self.axis] as usize).min(self.resistances.len() - 2);
@@ -42,7 +42,7 @@ impl Line {
     }
 }
 
-impl Field {
+impl ProbabilityField {
     /// `masses` is each node's probability. Off a line, a label holds within `radius` cells.
     pub fn solve(
         grid: &Grid,
@@ -60,7 +60,7 @@ impl Field {
             }
         };
         let line = if let [axis] = grid.axes().collect::<Vec<_>>()[..] {
-            let mut line = Line { axis, resistances: vec![0.0], knots: Vec::new() };
+            let mut line = ResistanceLine { axis, resistances: vec![0.0], knots: Vec::new() };
             let mut total = 0.0;
             for edge in grid.edges() {
                 total += resistance(edge);

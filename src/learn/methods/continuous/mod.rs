@@ -18,7 +18,7 @@ use crate::learn::decide::Beliefs;
 use crate::model::point::first_largest;
 use crate::results::Fit;
 use crate::store::{Role, Store, UNREACHED};
-use field::{Field, Pin};
+use field::{Pin, ProbabilityField};
 use grid::Grid;
 use network::Limits;
 use serde::{Deserialize, Serialize};
@@ -33,7 +33,7 @@ pub(super) struct FieldModel {
     family: FamilyId,
     classes: usize,
     grid: Grid,
-    field: Field,
+    field: ProbabilityField,
 }
 
 impl Scorer for FieldModel {
@@ -95,7 +95,12 @@ fn require_memory(Problem { graph, given, .. }: Problem, grid: &Grid) -> Result<
 
 /// Deals the lanes to the workers. Each fold is also solved under a uniform density, to tell what the labels alone
 /// would do. Collective.
-fn solve_lanes(problem: Problem, grid: &Grid, masses: &[f64], labels: &[Labelled]) -> Result<(Vec<Field>, Fit)> {
+fn solve_lanes(
+    problem: Problem,
+    grid: &Grid,
+    masses: &[f64],
+    labels: &[Labelled],
+) -> Result<(Vec<ProbabilityField>, Fit)> {
     let Problem { graph, config, given } = problem;
     let team = graph.worker.team;
     let classes = given.classes.len();
@@ -117,7 +122,7 @@ fn solve_lanes(problem: Problem, grid: &Grid, masses: &[f64], labels: &[Labelled
         let pins: Vec<Pin> =
             kept.iter().map(|label| (grid.place(label.coordinates), &label.distribution[..])).collect();
         let (field, own) =
-            Field::solve(grid, if is_alone { &uniform } else { masses }, &pins, classes, radius, limits)?;
+            ProbabilityField::solve(grid, if is_alone { &uniform } else { masses }, &pins, classes, radius, limits)?;
         if lane == 0 {
             fit = own;
         }
@@ -141,7 +146,13 @@ fn solve_lanes(problem: Problem, grid: &Grid, masses: &[f64], labels: &[Labelled
     Ok((fields.into_iter().map(|(_, field)| field).collect(), fit))
 }
 
-fn record(problem: Problem, space: &Space, grid: &Grid, fields: &[Field], beliefs: &mut Beliefs) -> Result<()> {
+fn record(
+    problem: Problem,
+    space: &Space,
+    grid: &Grid,
+    fields: &[ProbabilityField],
+    beliefs: &mut Beliefs,
+) -> Result<()> {
     let Problem { graph, config, given } = problem;
     let classes = given.classes.len();
     let width = classes * fields.len();

@@ -1,4 +1,4 @@
-use super::field::{Field, Pin};
+use super::field::{Pin, ProbabilityField};
 use super::grid::{FieldPosition, Grid};
 use super::network::Limits;
 use super::*;
@@ -9,7 +9,7 @@ const ENDS: [[f64; 2]; 2] = [[0.9, 0.1], [0.1, 0.9]];
 /// The field of these labels under `density`, over a box with a corner at the origin.
 struct Case {
     grid: Grid,
-    field: Field,
+    field: ProbabilityField,
     objective: f64,
     classes: usize,
 }
@@ -30,7 +30,8 @@ impl Case {
         let pins: Vec<Pin> = labels.iter().map(|&(at, given)| (grid.place(at), given)).collect();
         let limits = Limits { lambda, tolerance: 1e-8, iterations: 200, check: &|| Ok(()) };
         let classes = pins[0].1.len();
-        let (field, fit) = Field::solve(&grid, &masses, &pins, classes, radius / grid.spacing, limits).unwrap();
+        let (field, fit) =
+            ProbabilityField::solve(&grid, &masses, &pins, classes, radius / grid.spacing, limits).unwrap();
         assert!(fit.converged, "{:?}", fit.residuals);
         Self { grid, field, objective: fit.objective.unwrap(), classes }
     }

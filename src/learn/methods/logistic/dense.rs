@@ -17,7 +17,7 @@ const LARGEST_FACTOR: f64 = 1e30;
 
 /// How one family's vectors become features.
 #[derive(Clone, Serialize, Deserialize)]
-struct Part<T> {
+struct FamilyScaling<T> {
     family: FamilyId,
     first_feature: usize,
     /// A feature is its factor times the coordinate, plus its offset.
@@ -26,8 +26,8 @@ struct Part<T> {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Layout<T> {
-    parts: Vec<Part<T>>,
+pub(super) struct FeatureLayout<T> {
+    parts: Vec<FamilyScaling<T>>,
     /// Whether each vector is first brought to length 1.
     by_direction: bool,
     pub features: usize,
@@ -35,22 +35,22 @@ pub(super) struct Layout<T> {
     pub variance: f64,
 }
 
-impl<T: Real> Layout<T> {
+impl<T: Real> FeatureLayout<T> {
     /// The length of a row, with its padding.
     pub fn stride(&self) -> usize {
         self.features.next_multiple_of(LANES)
     }
 
-    pub fn cast<U: Real>(&self) -> Layout<U> {
+    pub fn cast<U: Real>(&self) -> FeatureLayout<U> {
         let cast = |values: &[T]| values.iter().map(|value| U::of(value.wide())).collect();
-        let part = |part: &Part<T>| Part {
+        let part = |part: &FamilyScaling<T>| FamilyScaling {
             family: part.family,
             first_feature: part.first_feature,
             factors: cast(&part.factors),
             offsets: cast(&part.offsets),
         };
         let Self { by_direction, features, variance, .. } = *self;
-        Layout { parts: self.parts.iter().map(part).collect(), by_direction, features, variance }
+        FeatureLayout { parts: self.parts.iter().map(part).collect(), by_direction, features, variance }
     }
 
     /// The row of one point, if it has any vector.
@@ -65,7 +65,7 @@ impl<T: Real> Layout<T> {
     }
 
     /// Writes consecutive vectors into consecutive rows.
-    fn place(&self, part: &Part<T>, vectors: &[f32], rows: &mut [T]) {
+    fn place(&self, part: &FamilyScaling<T>, vectors: &[f32], rows: &mut [T]) {
         let directions;
         let vectors = if self.by_direction {
             directions = directions_of(vectors, part.factors.len());
@@ -78,7 +78,7 @@ impl<T: Real> Layout<T> {
 }
 
 pub(super) struct Dense {
-    pub layout: Layout<f64>,
+    pub layout: FeatureLayout<f64>,
     /// For each own shard, each part's vectors.
     vectors: Vec<Vec<Vectors>>,
 }
@@ -89,7 +89,7 @@ impl Dense {
         let Problem { graph, config, .. } = problem;
         let open = |shard: &Shard| families.iter().map(|&family| Vectors::open(store, family, shard.number)).collect();
         let by_direction = config.vectors.metric == Metric::Cosine;
-        let layout = Layout { parts: Vec::new(), by_direction, features: 0, variance: 0.0 };
+        let layout = FeatureLayout { parts: Vec::new(), by_direction, features: 0, variance: 0.0 };
         let mut dense = Self { layout, vectors: graph.shards.iter().map(open).collect() };
         for (part, &family) in families.iter().enumerate() {
             let dimension = graph.families[family].dimension;
@@ -108,7 +108,7 @@ impl Dense {
             let offsets = means.iter().zip(&factors).map(|(mean, factor)| -mean * factor).collect();
             let layout = &mut dense.layout;
             layout.variance += factors.iter().zip(&variances).map(|(factor, v)| factor * factor * v).sum::<f64>();
-            layout.parts.push(Part { family, first_feature: layout.features, factors, offsets });
+            layout.parts.push(FamilyScaling { family, first_feature: layout.features, factors, offsets });
             layout.features += dimension;
         }
         Ok(dense)
@@ -141,7 +141,13 @@ impl Dense {
     }
 
     /// Writes the rows of `points`, leaving their padding alone. A missing vector counts as its family's mean.
-    pub fn fill<T: Real>(&self, layout: &Layout<T>, shard: &Shard, points: Range<usize>, rows: &mut [T]) -> Result<()> {
+    pub fn fill<T: Real>(
+        &self,
+        layout: &FeatureLayout<T>,
+        shard: &Shard,
+        points: Range<usize>,
+        rows: &mut [T],
+    ) -> Result<()> {
         for (part, vectors) in layout.parts.iter().zip(self.of(shard)) {
             let found = vectors.among(points.clone())?;
             if found.points.len() == points.len() {

@@ -1,6 +1,6 @@
 //! A fitted model as the store keeps it. Each word's weights are in its region's state.
 
-use super::dense::Layout;
+use super::dense::FeatureLayout;
 use super::kernel::add_scores;
 use super::words::factor;
 use crate::base::ids::FamilyId;
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
 pub(in crate::learn::methods) struct Model {
-    pub(super) layout: Layout<f64>,
+    pub(super) layout: FeatureLayout<f64>,
     pub(super) dense: Vec<f64>,
     /// With the words' centring taken off.
     pub(super) intercepts: Vec<f64>,

@@ -2,7 +2,7 @@
 
 use super::columns::{add_mixed, products};
 use super::features::Features;
-use super::pass::{Block, Passes, Scope};
+use super::pass::{Passes, Scope, ScoredPoints};
 use super::penalty::Sums;
 use super::regions::RegionPenalty;
 use crate::base::error::{Error, Result};
@@ -153,7 +153,7 @@ impl<'a, T: Real> Objective<'a, T> {
     }
 }
 
-fn log_softmax<T: Real>(block: &Block<T>, point: usize) -> Vec<f64> {
+fn log_softmax<T: Real>(block: &ScoredPoints<T>, point: usize) -> Vec<f64> {
     let scores = || block.scores[point..].iter().step_by(block.counts.len()).map(|score| score.wide());
     let normaliser = softmax(&mut Vec::from_iter(scores()));
     scores().map(|score| score - normaliser).collect()

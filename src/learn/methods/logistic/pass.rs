@@ -1,6 +1,6 @@
 //! One pass over the points: weights to scores, and the scores' derivatives back to a gradient.
 
-use super::dense::Layout;
+use super::dense::FeatureLayout;
 use super::features::Features;
 use super::kernel::{add_gradient, add_scores};
 use super::words::Words;
@@ -29,7 +29,7 @@ pub(super) enum Scope {
 }
 
 /// Some points, with their scores. What a step leaves in `scores` is the derivative of its objective by them.
-pub(super) struct Block<'b, T> {
+pub(super) struct ScoredPoints<'b, T> {
     /// Which points they are, unless they come from the sample.
     pub place: Option<(&'b Shard, Range<usize>)>,
     /// Each label, with its point's position in the block.
@@ -40,10 +40,10 @@ pub(super) struct Block<'b, T> {
     pub scores: &'b mut [T],
 }
 
-pub(super) type BlockVisitor<'s, T> = &'s mut dyn FnMut(&mut Block<T>) -> Result<()>;
+pub(super) type BlockVisitor<'s, T> = &'s mut dyn FnMut(&mut ScoredPoints<T>) -> Result<()>;
 
 /// The rows of this worker's labelled points, and then of some others.
-struct Sample<'a, T> {
+struct SampledRows<'a, T> {
     rows: Array<T>,
     labels: Vec<Label<'a>>,
     /// Over all workers.
@@ -53,10 +53,10 @@ struct Sample<'a, T> {
 pub(super) struct Passes<'a, T> {
     problem: Problem<'a>,
     features: &'a Features,
-    layout: Layout<T>,
+    layout: FeatureLayout<T>,
     /// With room for each word's sums.
     words: Option<(Sweeper<'a, T>, Array<T>)>,
-    sample: Option<Sample<'a, T>>,
+    sample: Option<SampledRows<'a, T>>,
 }
 
 impl<'a, T: Real> Passes<'a, T> {
@@ -96,7 +96,7 @@ impl<'a, T: Real> Passes<'a, T> {
         for (row, &(shard, point)) in chosen.iter().enumerate() {
             features.dense.fill(&self.layout, shard, point.alone(), rows.row_mut(row))?;
         }
-        self.sample = Some(Sample { rows, labels, points: graph.worker.total(chosen.len() as u64)? });
+        self.sample = Some(SampledRows { rows, labels, points: graph.worker.total(chosen.len() as u64)? });
         Ok(())
     }
 
@@ -223,7 +223,7 @@ type Transfer<'t, T> = &'t dyn Fn(&mut [T], &mut [T], T);
 struct Pass<'p, 's, T> {
     problem: Problem<'p>,
     features: &'p Features,
-    layout: &'p Layout<T>,
+    layout: &'p FeatureLayout<T>,
     scope: Scope,
     /// The most points in a block.
     size: usize,
@@ -243,7 +243,7 @@ impl<T: Real> Pass<'_, '_, T> {
         all.step_by(size).map(move |first| first..end.min(first + size))
     }
 
-    fn sample(&mut self, sample: &Sample<T>) -> Result<()> {
+    fn sample(&mut self, sample: &SampledRows<T>) -> Result<()> {
         let end = if self.scope == Scope::Labelled { sample.labels.len() } else { sample.rows.rows() };
         for rows in self.blocks(0..end) {
             let labels: Vec<_> = sample.labels.iter().skip(rows.start).take(rows.len()).copied().enumerate().collect();
@@ -335,7 +335,7 @@ impl<T: Real> Pass<'_, '_, T> {
         if stride > 0 {
             add_scores(rows, &self.weights, stride, &mut self.scores);
         }
-        (self.step)(&mut Block { place, labels, counts: &mut self.counts, scores: &mut self.scores })?;
+        (self.step)(&mut ScoredPoints { place, labels, counts: &mut self.counts, scores: &mut self.scores })?;
         let Some(gradient) = &mut self.gradient else { return Ok(()) };
         if stride > 0 {
             add_gradient(rows, &self.scores, stride, &mut gradient.dense);

@@ -2,7 +2,7 @@
 
 use super::features::Features;
 use super::kernel::softmax_columns;
-use super::pass::{Block, Passes, Scope};
+use super::pass::{Passes, Scope, ScoredPoints};
 use crate::base::error::Result;
 use crate::base::ids::PerFamily;
 use crate::engine::{Sweeper, Weighting, padded_width};
@@ -112,7 +112,7 @@ impl<'a> RegionPenalty<'a> {
     }
 
     /// Replaces the block's scores with `factor` times the penalty's derivatives.
-    pub fn reply<T: Real>(&self, block: &mut Block<T>, factor: f64) {
+    pub fn reply<T: Real>(&self, block: &mut ScoredPoints<T>, factor: f64) {
         let Some((shard, own)) = &block.place else { return };
         for (point, row) in self.points.read(shard.rows_of(own)).chunks_exact(self.points.width()).enumerate() {
             let replies = block.scores[point..].iter_mut().step_by(own.len()).zip(row);

@@ -1,6 +1,6 @@
 //! One sweep: the points' step, and then the regions', which for one region is EM's maximisation step.
 
-use super::point_step::{Findings, Parameters, Pass, PointStep};
+use super::point_step::{Parameters, Pass, PointStep, SweepStatistics};
 use super::rematch;
 use super::roles::Roles;
 use super::view::View;
@@ -52,7 +52,7 @@ impl<'a> Iteration<'a> {
             watched: graph.point_array(classes)?,
             beliefs: Beliefs::new(graph, given, Some(depths))?,
             class_totals: vec![0.0; classes * lanes],
-            findings: Findings::default(),
+            findings: SweepStatistics::default(),
             confusion: None,
         };
         Ok(Self { step, state, heads, sweeper })
@@ -63,10 +63,10 @@ impl<'a> Iteration<'a> {
     }
 
     /// Collective.
-    pub fn sweep(&mut self, pass: Pass) -> Result<Findings> {
+    pub fn sweep(&mut self, pass: Pass) -> Result<SweepStatistics> {
         let Self { step, state, heads, sweeper } = self;
         let team = step.problem.graph.worker.team;
-        step.findings = Findings::default();
+        step.findings = SweepStatistics::default();
         if pass != Pass::Start {
             sweeper.publish(|stripe, messages| {
                 messages.copy_from_slice(state.read(stripe.rows.clone()));
@@ -85,7 +85,7 @@ impl<'a> Iteration<'a> {
         let mut sums = [step.findings.held_back_errors, step.findings.loss];
         team.sum(&mut sums)?;
         let mut findings =
-            Findings { change: team.max(step.findings.change)?, held_back_errors: sums[0], loss: sums[1] };
+            SweepStatistics { change: team.max(step.findings.change)?, held_back_errors: sums[0], loss: sums[1] };
         if pass != Pass::Record {
             self.fit_regions()?;
             self.fit_parameters(pass)?;

@@ -34,7 +34,7 @@ pub(super) struct Parameters {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Findings {
+pub(super) struct SweepStatistics {
     /// The largest change of a probability in lane 0.
     pub change: f64,
     pub held_back_errors: f64,
@@ -55,7 +55,7 @@ pub(super) struct PointStep<'a> {
     pub beliefs: Beliefs<'a>,
     /// The sum of the points' distributions, lane after lane.
     pub class_totals: Vec<f64>,
-    pub findings: Findings,
+    pub findings: SweepStatistics,
     /// Only in a sweep after which classes may change places.
     pub confusion: Option<Confusion>,
 }

@@ -12,7 +12,7 @@ use crate::model::score_formula::Membership;
 use crate::results::Solution;
 use crate::store::SegmentWriter;
 
-struct Stored {
+struct SavedMixtures {
     roles: Roles,
     log_prior: Vec<f64>,
     mixtures: Vec<Mixtures>,
@@ -28,10 +28,10 @@ pub(super) fn store_mixtures(graph: &Graph, parameters: &Parameters, segment: &m
 
 pub(in crate::learn::methods) fn scorer(solution: &Solution, model: &[u8]) -> Result<SharedScorer> {
     let (roles, log_prior) = solution.model()?;
-    Ok(Box::new(Stored { roles, log_prior, mixtures: stored_model::decode(model)? }))
+    Ok(Box::new(SavedMixtures { roles, log_prior, mixtures: stored_model::decode(model)? }))
 }
 
-impl Scorer for Stored {
+impl Scorer for SavedMixtures {
     fn score(&self, point: &Evidence, visit: &mut dyn FnMut(usize, &[f64])) -> Option<Vec<f64>> {
         let role_of = |family: FamilyId| self.roles.families.get(family.index()).copied().unwrap_or_default();
         let weight_of = |membership: &Membership| f64::from(membership.weight) * membership.state.weight();

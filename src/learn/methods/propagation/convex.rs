@@ -1,7 +1,7 @@
 //! Free regions alone: accelerated sweeps until nothing moves.
 
 use super::iteration::Iteration;
-use super::point_step::{Extras, Findings};
+use super::point_step::{Extras, SweepStatistics};
 use super::weights::Weights;
 use crate::base::error::Result;
 use crate::base::ids::FamilyId;
@@ -149,7 +149,7 @@ fn measure<T: Real>(iteration: &Iteration<T>, before: &Array<T>, after: &Array<T
 }
 
 /// The regularizer [5.2], with the uniform region that damping adds. With λ above 0, the labels' loss plus λ times it.
-fn objective<T: Real>(iteration: &Iteration<T>, regions: &Array<T>, points: Findings) -> Result<f64> {
+fn objective<T: Real>(iteration: &Iteration<T>, regions: &Array<T>, points: SweepStatistics) -> Result<f64> {
     let Problem { graph, config, .. } = iteration.problem;
     let weights = &iteration.step.weights;
     let mut of_regions = [0.0];

@@ -2,7 +2,7 @@
 
 use super::components::Components;
 use super::nested::SharedSums;
-use super::point_step::{Extras, Findings, PointStep};
+use super::point_step::{Extras, PointStep, SweepStatistics};
 use super::weights::Weights;
 use crate::base::error::Result;
 use crate::engine::{Graph, Stripe, Sweeper, padded_width};
@@ -56,7 +56,7 @@ impl<'a, 's, T: Real> Iteration<'a, 's, T> {
             weights,
             beliefs: Beliefs::new(graph, given, Some(depths))?,
             extras: Extras::default(),
-            findings: Findings::default(),
+            findings: SweepStatistics::default(),
             watched: None,
             priors,
             components,
@@ -80,7 +80,12 @@ impl<'a, 's, T: Real> Iteration<'a, 's, T> {
     }
 
     /// Runs the point step on `state`, and then the region step if there is a `result` to take it. Collective.
-    pub fn sweep(&mut self, state: &Array<T>, result: Option<&mut Array<T>>, extras: Extras) -> Result<Findings> {
+    pub fn sweep(
+        &mut self,
+        state: &Array<T>,
+        result: Option<&mut Array<T>>,
+        extras: Extras,
+    ) -> Result<SweepStatistics> {
         let graph = self.problem.graph;
         let shape = self.step.shape;
         let mut own_messages = |stripe: &Stripe, messages: &mut [T]| {
@@ -108,7 +113,7 @@ impl<'a, 's, T: Real> Iteration<'a, 's, T> {
         if extras.records {
             self.step.beliefs.start_again();
         }
-        (self.step.extras, self.step.findings) = (extras, Findings::default());
+        (self.step.extras, self.step.findings) = (extras, SweepStatistics::default());
         match result {
             None => self.sweeper.gather(&mut |batch| self.step.run(batch))?,
             Some(result) => {
@@ -116,13 +121,13 @@ impl<'a, 's, T: Real> Iteration<'a, 's, T> {
                 self.region_step(result, self.problem.config.words.smoothing)?;
             }
         }
-        let add = |a: Findings, b: Findings| Findings {
+        let add = |a: SweepStatistics, b: SweepStatistics| SweepStatistics {
             change: a.change.max(b.change),
             held_back_errors: a.held_back_errors + b.held_back_errors,
             divergence: a.divergence + b.divergence,
             loss: a.loss + b.loss,
         };
-        Ok(graph.worker.team.all_gather(&self.step.findings)?.into_iter().fold(Findings::default(), add))
+        Ok(graph.worker.team.all_gather(&self.step.findings)?.into_iter().fold(SweepStatistics::default(), add))
     }
 
     fn region_step(&self, sums: &mut Array<T>, smoothing: f64) -> Result<()> {

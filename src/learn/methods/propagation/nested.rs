@@ -24,7 +24,7 @@ const MOST_VALUES: usize = 1 << 17;
 const LEAST_SAVING: u64 = 8;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
-struct Link {
+struct ParentEdge {
     /// Its id is smaller than the region's. None at the top.
     parent: Option<u32>,
     ratio: f32,
@@ -33,7 +33,7 @@ struct Link {
 /// One family's parents.
 struct Forest {
     family: FamilyId,
-    links: Vec<Link>,
+    links: Vec<ParentEdge>,
 }
 
 pub(super) struct SharedSums<'a> {
@@ -123,8 +123,8 @@ impl Forest {
     /// lies between them. So the parent is the least of those entries over all members. Collective.
     fn find(graph: &Graph, family: FamilyId, most_regions: usize) -> Result<Self> {
         let regions = most_regions.min(graph.families[family].regions as usize);
-        let mut own: Vec<Option<Link>> = vec![None; regions];
-        let keep_least = |least: &mut Option<Link>, link: Link| {
+        let mut own: Vec<Option<ParentEdge>> = vec![None; regions];
+        let keep_least = |least: &mut Option<ParentEdge>, link: ParentEdge| {
             if least.is_none_or(|least| link < least) {
                 *least = Some(link);
             }
@@ -139,7 +139,11 @@ impl Forest {
                 for (region, weight) in row.into_iter().take_while(|&(region, _)| (region as usize) < regions) {
                     let ratio: f32 = parent_weight / weight;
                     // A weight far above its child's would drown the child's message in rounding.
-                    let link = if ratio <= 2.0 { Link { parent, ratio } } else { Link { parent: None, ratio: 0.0 } };
+                    let link = if ratio <= 2.0 {
+                        ParentEdge { parent, ratio }
+                    } else {
+                        ParentEdge { parent: None, ratio: 0.0 }
+                    };
                     keep_least(&mut own[region as usize], link);
                     parent = Some(region);
                     parent_weight = weight;
@@ -153,7 +157,7 @@ impl Forest {
                 }
             }
         }
-        let links = own.into_iter().map(|link| link.unwrap_or(Link { parent: None, ratio: 0.0 })).collect();
+        let links = own.into_iter().map(|link| link.unwrap_or(ParentEdge { parent: None, ratio: 0.0 })).collect();
         Ok(Self { family, links })
     }
 
@@ -166,7 +170,7 @@ impl Forest {
             terms.clear();
             for (region, weight) in rows.row(point) {
                 terms.push((region, weight));
-                if let Some(&Link { parent: Some(parent), ratio }) = self.links.get(region as usize) {
+                if let Some(&ParentEdge { parent: Some(parent), ratio }) = self.links.get(region as usize) {
                     terms.push((parent, -weight * ratio));
                 }
             }

@@ -23,7 +23,7 @@ pub(super) struct Extras {
 
 /// What one worker's points showed in a sweep.
 #[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
-pub(super) struct Findings {
+pub(super) struct SweepStatistics {
     /// The largest change of a probability, if the sweep watched.
     pub change: f64,
     pub held_back_errors: u64,
@@ -40,7 +40,7 @@ pub(super) struct PointStep<'a, T> {
     pub weights: Weights<T>,
     pub beliefs: Beliefs<'a>,
     pub extras: Extras,
-    pub findings: Findings,
+    pub findings: SweepStatistics,
     /// Lane 0's deviations in the last sweep that watched.
     pub watched: Option<Array<T>>,
     /// A row of each lane's log class shares.

@@ -35,7 +35,7 @@ pub(in crate::learn::methods) struct Features<'a> {
     pub(super) views: Vec<Vec<FamilyId>>,
     /// Each family's view, if it has one.
     pub(super) view_of: Vec<Option<usize>>,
-    pub(super) words: Option<Words<'a>>,
+    pub(super) words: Option<WordView<'a>>,
     pub(super) vectors: Vec<VectorFamily>,
     /// For each own point, a bit for each view that it has.
     present: Array<u8>,
@@ -69,7 +69,7 @@ impl Shares {
     }
 }
 
-pub(super) struct Words<'a> {
+pub(super) struct WordView<'a> {
     pub weights: Weights<f64>,
     pub sweeper: Sweeper<'a, f64>,
     /// For each own point and family, 1 ÷ the length of its vector of word weights, or 0.
@@ -115,7 +115,7 @@ impl<'a> Features<'a> {
         let is_vectors = |family: &FamilyId| graph.families[*family].source == FamilySource::Vectors;
         let (of_vectors, of_words): (Vec<FamilyId>, Vec<FamilyId>) =
             views.iter().flatten().copied().partition(is_vectors);
-        let words = (!of_words.is_empty()).then(|| Words::weigh(problem, shape, &of_words)).transpose()?;
+        let words = (!of_words.is_empty()).then(|| WordView::weigh(problem, shape, &of_words)).transpose()?;
         let shares = Shares { shape, logs: (0..lanes).flat_map(|lane| given.shares(lane)).map(f64::ln).collect() };
         let present = graph.point_array(1)?;
         let mut features = Self { problem, shape, shares, views, view_of, words, vectors: Vec::new(), present };
@@ -125,7 +125,7 @@ impl<'a> Features<'a> {
             vectors.visit(graph, |row, _| features.present.row_mut(row)[0] |= 1 << view)?;
             features.vectors.push(vectors);
         }
-        if let Some(Words { inverse_lengths, .. }) = &features.words {
+        if let Some(WordView { inverse_lengths, .. }) = &features.words {
             for rows in inverse_lengths.chunks() {
                 let lengths = inverse_lengths.read(rows.clone()).chunks_exact(graph.families.len());
                 for (present, lengths) in features.present.write(rows).iter_mut().zip(lengths) {
@@ -205,7 +205,7 @@ impl<'a> Features<'a> {
         let factors = self.factors(scaling);
         let stride = scores.width();
         scores.fill(0.0);
-        if let Some(Words { weights, sweeper, inverse_lengths }) = &mut self.words {
+        if let Some(WordView { weights, sweeper, inverse_lengths }) = &mut self.words {
             sweeper.publish(|stripe, messages| {
                 messages.copy_from_slice(parameters.regions.read(stripe.rows.clone()));
                 let regions = weights.of_regions(stripe.rows.clone()).iter();
@@ -245,7 +245,7 @@ impl<'a> Features<'a> {
         let graph = self.problem.graph;
         let width = self.shape.width;
         let factors = self.factors(scaling);
-        if let Some(Words { weights, sweeper, inverse_lengths }) = &mut self.words {
+        if let Some(WordView { weights, sweeper, inverse_lengths }) = &mut self.words {
             sweeper.scatter(&mut sums.regions, &mut |batch| {
                 let rows = batch.rows();
                 let all = replies.read(batch.rows());
@@ -306,7 +306,7 @@ impl<'a> Features<'a> {
     }
 }
 
-impl<'a> Words<'a> {
+impl<'a> WordView<'a> {
     fn weigh(problem: Problem<'a>, shape: RowShape, families: &[FamilyId]) -> Result<Self> {
         let graph = problem.graph;
         let mut config = problem.config.clone();

@@ -86,7 +86,7 @@ struct Drawn {
 }
 
 #[derive(Clone, Copy)]
-struct Cut {
+struct SplitCandidate {
     position: usize,
     at: f32,
     gain: f64,
@@ -148,7 +148,7 @@ impl Grower {
             let is_pure = self.present.iter().all(|&class| self.totals[class] > weight * (1.0 - 1e-6));
             let cut =
                 if is_pure || rows.len() <= least_rows { None } else { self.best_cut(&rows, weight, &mut constants) };
-            let Some(Cut { position, at, gain }) = cut else {
+            let Some(SplitCandidate { position, at, gain }) = cut else {
                 let first_share = forest.shares.len() as u32;
                 forest
                     .shares
@@ -190,10 +190,10 @@ impl Grower {
     /// None if the node's rows are all the same.
     ///
     /// The first `constants` of `positions` are known not to vary in the node, and so in those below it. It adds more.
-    fn best_cut(&mut self, rows: &Range<usize>, weight: f64, constants: &mut usize) -> Option<Cut> {
+    fn best_cut(&mut self, rows: &Range<usize>, weight: f64, constants: &mut usize) -> Option<SplitCandidate> {
         let width = self.positions.len();
         let mut tries = width.div_ceil(2).min(MOST_TRIES);
-        let mut best: Option<Cut> = None;
+        let mut best: Option<SplitCandidate> = None;
         for turn in *constants..width {
             self.positions.swap(turn, self.random.random_range(turn..width));
             let Some(cut) = self.random_cut(self.positions[turn], rows, weight) else {
@@ -213,7 +213,7 @@ impl Grower {
     }
 
     /// None if the node's rows have one value there.
-    fn random_cut(&mut self, position: usize, rows: &Range<usize>, weight: f64) -> Option<Cut> {
+    fn random_cut(&mut self, position: usize, rows: &Range<usize>, weight: f64) -> Option<SplitCandidate> {
         let values = &self.values[position];
         let drawn = &self.drawn[rows.clone()];
         let widen = |(least, most): (f32, f32), drawn: &Drawn| {
@@ -237,6 +237,6 @@ impl Grower {
             let low = std::mem::take(&mut self.lows[class]);
             gain += low * low / low_weight + (total - low).powi(2) / (weight - low_weight) - total * total / weight;
         }
-        Some(Cut { position, at, gain })
+        Some(SplitCandidate { position, at, gain })
     }
 }
