@@ -94,7 +94,10 @@ impl<'a> Inbox<'a> {
                 || name.starts_with('.')
                 || name.starts_with("~$")
                 || UNFINISHED.iter().any(|ending| name.ends_with(ending));
-            match path.metadata().ok().filter(|_| !is_hidden) {
+            if is_hidden {
+                continue;
+            }
+            match path.metadata().ok() {
                 // A folder that goes away meanwhile has nothing to apply.
                 Some(found) if found.is_dir() && depth < DEEPEST => _ = self.list(&path, depth + 1, files),
                 Some(found) if found.is_file() && found.len() > 0 => {

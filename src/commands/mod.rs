@@ -162,12 +162,12 @@ pub(crate) fn build(worker: Worker, job: &Build) -> Result<Summary> {
 }
 
 fn require_input(worker: Worker, inputs: &Inputs) -> Result<()> {
-    let none = || {
-        Error::input(
-            "there is no input: name a crawl, or give --memberships, --edges, --features, --vectors or --attributes",
-        )
-    };
-    worker.team.any(!inputs.is_empty())?.then_some(()).ok_or_else(none)
+    if worker.team.any(!inputs.is_empty())? {
+        return Ok(());
+    }
+    Err(Error::input(
+        "there is no input: name a crawl, or give --memberships, --edges, --features, --vectors or --attributes",
+    ))
 }
 
 fn build_from<'a>(

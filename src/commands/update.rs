@@ -56,7 +56,9 @@ pub(super) fn apply(
 ) -> Result<(Summary, Option<Output>)> {
     let lists = job.remove.iter().chain(&job.add_labels).map(PathBuf::as_path);
     check_one_stdin(job.inputs.paths().chain(job.labels.paths()).chain(lists))?;
-    for path in job.changes.iter().filter(|_| worker.team.is_root()) {
+    if worker.team.is_root()
+        && let Some(path) = &job.changes
+    {
         check_writable(path)?;
     }
     let mut settings = Settings::choose(worker, &job.config, Some(store))?;
@@ -95,7 +97,9 @@ pub(super) fn apply(
         let share = 100.0 * harmed / labelled as f64;
         format!("the update would flip {flips} and remove {removals} ({share:.2}%), over --max-flips {limit}")
     });
-    if let Some(refusal) = refusal.as_ref().filter(|_| !job.dry_run) {
+    if !job.dry_run
+        && let Some(refusal) = &refusal
+    {
         return Err(Error::input(format_args!("{refusal}; the store is as it was, and --dry-run lists them")));
     }
     let mut summary = Summary::new(&store.metadata, tally, solution);
@@ -121,8 +125,11 @@ pub(super) fn apply(
 /// Refuses an input that numbers its rows from the start, in a family that the store has already. Collective.
 fn refuse_renumbering(worker: Worker, job: &Update, store: &Store, intake: &Intake) -> Result<()> {
     let is_stored = |name: &str| store.metadata.families.iter().any(|family| family.name == name);
-    let mut tables = job.inputs.tables().filter(|_| job.inputs.table_options.number_from.is_none());
-    let own = tables.find(|&(family, _, path)| is_stored(family) && intake.tally.is_numbered(path));
+    let has_offset = job.inputs.table_options.number_from.is_some();
+    let own = job
+        .inputs
+        .tables()
+        .find(|&(family, _, path)| !has_offset && is_stored(family) && intake.tally.is_numbered(path));
     let paths = worker.concatenate(Vec::from_iter(own.map(|(.., path)| path.display().to_string())))?;
     let Some(path) = paths.first() else { return Ok(()) };
     Err(Error::input(format_args!(

@@ -56,7 +56,9 @@ impl ConfigChoice {
     /// Reads a file, or else takes the built-in config of that name.
     pub fn read_file(name: &Path) -> Result<(String, String)> {
         let shown = name.display().to_string();
-        if let Some((_, text)) = BUILT_IN.iter().find(|(known, _)| *known == shown).filter(|_| !name.is_file()) {
+        if !name.is_file()
+            && let Some((_, text)) = BUILT_IN.iter().find(|(known, _)| *known == shown)
+        {
             return Ok((shown, (*text).to_owned()));
         }
         let mut bytes = Vec::new();
@@ -273,11 +275,14 @@ fn typed(merged: &Table) -> Result<Config, String> {
 fn explain(path: &[String], why: &str) -> String {
     let key = path.join(".");
     let quoted: Vec<&str> = why.split('`').skip(1).step_by(2).collect();
-    let Some((wrong, known)) = quoted.split_first().filter(|_| why.starts_with("unknown ")) else {
+    let (true, [wrong, known @ ..]) = (why.starts_with("unknown "), &quoted[..]) else {
         return format!("`{key}`: {why}");
     };
     let in_other_section = || {
-        let defaults: Table = BUILT_IN[0].1.parse().ok().filter(|_| why.starts_with("unknown field"))?;
+        if !why.starts_with("unknown field") {
+            return None;
+        }
+        let defaults: Table = BUILT_IN[0].1.parse().ok()?;
         let sections = defaults.iter().filter(|(_, section)| section.get(wrong).is_some());
         let names: Vec<String> = sections.map(|(name, _)| format!("[{name}]")).collect();
         (!names.is_empty()).then(|| format!("it belongs under {}", names.join(" or ")))

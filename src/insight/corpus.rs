@@ -121,7 +121,7 @@ impl<'a> Corpus<'a> {
 
     /// The classes that a label can name, each with its number of points if a point has only one.
     pub fn class_sizes(&self) -> Vec<(String, Option<u64>)> {
-        let Some(solution) = self.results.as_ref().filter(|_| self.has_named_classes()) else { return Vec::new() };
+        let (true, Some(solution)) = (self.has_named_classes(), &self.results) else { return Vec::new() };
         let coding = &solution.decider.coding;
         let has_sizes = self.model().is_some() && *coding == Coding::Classes;
         let names = coding.outcomes(&solution.classes).into_iter().enumerate();

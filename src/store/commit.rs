@@ -43,7 +43,7 @@ impl Store {
         let prepared = read(PREPARED);
         let is_damaged = found.is_none() && folder.join(MANIFEST).exists();
         store.adopt_newest(worker, found, prepared)?;
-        if let Some(locked) = store.locked.as_ref().filter(|_| !is_damaged) {
+        if !is_damaged && let Some(locked) = &store.locked {
             locked.clear_up(store.manifest.as_ref());
         }
         worker.team.barrier()?;
@@ -226,9 +226,9 @@ impl Store {
         let nonce = worker.team.from_root(super::nonce)?;
         let commit = Commit { generation: self.commit.generation + 1, nonce };
         let manifest = Manifest { format: FORMAT, commit, node, nodes, current, pending };
-        let locked = self.locked.as_ref().filter(|_| node < nodes);
+        let locked = if node < nodes { self.locked.as_ref() } else { None };
         crash_point(worker, "written");
-        for folder in locked.iter() {
+        if let Some(folder) = locked {
             folder.prepare(&manifest)?;
         }
         worker.team.barrier()?;
@@ -239,7 +239,7 @@ impl Store {
         }
         worker.team.barrier()?;
         crash_point(worker, "agreed");
-        for folder in locked.iter() {
+        if let Some(folder) = locked {
             folder.commit()?;
             if manifest.pending.is_none() {
                 worker.progress.note_commit();

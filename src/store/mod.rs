@@ -75,8 +75,10 @@ struct Layer {
 
 impl Layer {
     fn section(&self, relation: Relation, shard: ShardId) -> Option<Section> {
-        let segments = self.segments.iter().filter(|_| self.entry.role == relation.role);
-        segments.into_iter().find_map(|segment| segment.section(relation.key(shard)))
+        if self.entry.role != relation.role {
+            return None;
+        }
+        self.segments.iter().find_map(|segment| segment.section(relation.key(shard)))
     }
 }
 
@@ -175,7 +177,7 @@ impl Store {
         let written = worker.team.all_gather(&segment.as_ref().map(Segment::entry))?;
         let bytes = written.iter().flatten().map(|file| file.bytes).sum();
         let is_here = |index: usize| worker.local || index / worker.team.threads() == worker.team.node();
-        let files = written.into_iter().enumerate().filter_map(|(index, file)| file.filter(|_| is_here(index)));
+        let files = written.into_iter().enumerate().filter(|&(index, _)| is_here(index)).filter_map(|(_, file)| file);
         if bytes > 0 {
             let entry = LayerEntry { role, bytes, files: files.collect() };
             self.layers.push(Layer { entry, segments: segment.map(Arc::new).into_iter().collect() });

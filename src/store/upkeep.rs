@@ -110,7 +110,10 @@ impl Store {
             new.push(worker, entry.role, writer)?;
         }
         let node = if worker.local { 0 } else { team.node() };
-        if let Some(to) = new.folder.as_ref().filter(|_| new.locked.is_some() && node < nodes) {
+        if new.locked.is_some()
+            && node < nodes
+            && let Some(to) = &new.folder
+        {
             super::encoded::copy_files(from, to)?;
         }
         new.write_manifest(worker, (node, nodes), Some(new.snapshot()), None)

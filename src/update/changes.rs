@@ -76,8 +76,10 @@ impl<'a> Changes<'a> {
         let is_placed_alike = has_same_keys && old.metadata.shards == new.metadata.shards;
         let mut shuffle = Shuffle::new(worker);
         let mut record = Vec::new();
-        for shard in old.placement(worker).own_shards().filter(|_| !is_placed_alike) {
-            walk_labels(worker, old, before.as_ref(), shard, |point| {
+        // The old labels are either read in place, or sent to their new shards.
+        let (in_place, to_move) = if is_placed_alike { (before.as_ref(), None) } else { (None, before.as_ref()) };
+        for shard in old.placement(worker).own_shards() {
+            walk_labels(worker, old, to_move, shard, |point| {
                 let key = if has_same_keys { text(point.key).into() } else { key_of(&new.metadata, text(point.id)) };
                 let point = Labelled { hash: hash(key.as_bytes()), key: key.as_bytes(), ..point };
                 record.clear();
@@ -99,7 +101,7 @@ impl<'a> Changes<'a> {
             for point in sent {
                 point.put(&mut encoded);
             }
-            walk_labels(worker, old, before.as_ref().filter(|_| is_placed_alike), shard, |point| {
+            walk_labels(worker, old, in_place, shard, |point| {
                 point.put(&mut encoded);
                 Ok(())
             })?;
@@ -129,7 +131,9 @@ impl<'a> Changes<'a> {
         if let [None, Some((_, verdict, _))] = sides {
             self.unfamiliar.add(verdict);
         }
-        if let Some((id, ..)) = sides[1].or(sides[0]).filter(|_| before != after) {
+        if before != after
+            && let Some((id, ..)) = sides[1].or(sides[0])
+        {
             self.changed += 1;
             self.flipped += u64::from(!before.is_empty() && sides[1].is_some());
             self.removed += u64::from(sides[1].is_none());

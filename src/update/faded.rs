@@ -29,9 +29,11 @@ pub(super) fn settle(working: &mut WorkingSet, changed: &[usize], decider: &Deci
         if held.label.is_some() || !has_faded(decider, outcome.depth, &outcome.log_ratios) {
             continue;
         }
-        match held.before.as_ref().filter(|_| changed.binary_search(&point).is_err()) {
+        match &held.before {
             Some((_, before))
-                if before.depth == outcome.depth && has_faded(decider, before.depth, &before.log_ratios) =>
+                if changed.binary_search(&point).is_err()
+                    && before.depth == outcome.depth
+                    && has_faded(decider, before.depth, &before.log_ratios) =>
             {
                 outcome.verdict = before.verdict;
             }

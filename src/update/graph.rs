@@ -175,7 +175,7 @@ impl<'a> Drafts<'a> {
         let Record { hash, key, .. } = records[0];
         let before = view.point(key)?;
         let stored = view.get(Relation::ROWS, key)?;
-        let kept = stored.as_ref().filter(|_| !self.removed.contains(key)).map(|rows| Record::encode_stored(rows));
+        let kept = if self.removed.contains(key) { None } else { stored.as_deref().map(Record::encode_stored) };
         let with_stored =
             Vec::from_iter(records.iter().copied().chain(kept.as_ref().map(|rest| records[0].saying(rest))));
         let mut merged = Vec::new();
@@ -197,7 +197,8 @@ impl<'a> Drafts<'a> {
             let links = before.as_ref().map_or(&[][..], |point| &point.links);
             let shapes = (&families[..], &self.row_regions);
             let draft = Draft::new((records, rows_differ.then_some(rows)), links, shapes, &mut self.names);
-            (shown_id(records, before.as_ref().filter(|_| is_page).map(|point| point.id.as_str()), rows), draft)
+            let page_id = if is_page { before.as_ref().map(|point| point.id.as_str()) } else { None };
+            (shown_id(records, page_id, rows), draft)
         });
         self.links +=
             2 + before.as_ref().map_or(0, |point| point.links.len()) + after.as_ref().map_or(0, |after| after.1.len());

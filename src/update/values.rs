@@ -214,8 +214,11 @@ impl Values<'_> {
         for &point in points {
             let held = &mut working.points[point];
             let now = (held.links().to_vec(), held.outcome.log_ratios.clone());
+            if held.counted == now {
+                continue;
+            }
             let sides = [(-1.0, &held.counted, &now.0), (1.0, &now, &held.counted.0)];
-            for (sign, (links, log_ratios), others) in sides.into_iter().filter(|_| held.counted != now) {
+            for (sign, (links, log_ratios), others) in sides {
                 let deviations = if is_convex { deviations(log_ratios) } else { Vec::new() };
                 // Where only totals are kept, a membership that stays changes nothing.
                 for link in Link::missing(links, if is_convex { &[] } else { others }) {

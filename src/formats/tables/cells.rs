@@ -63,7 +63,8 @@ impl CellReader {
         let is_numbered = options.header == Some(Answer::No);
         let mut header = Vec::new();
         let mut form = CellForm::typed(options);
-        if let Some((sample, row)) = found.filter(|_| !is_numbered).or_else(|| widest(0, &|_| true)) {
+        let named = if is_numbered { None } else { found };
+        if let Some((sample, row)) = named.or_else(|| widest(0, &|_| true)) {
             form = CellForm::of_sample(sample, options);
             let width = row.width.max(row.cells.len());
             if is_numbered {

@@ -133,7 +133,7 @@ pub(super) fn open(
         lines: Block::default(),
         is_nested: keys.iter().any(|key| key.contains('.')),
         sparse_key: keys.iter().find_map(|key| Some(format!("{}.indices", key.strip_suffix(".values")?))),
-        label_key: layout.positions[1].filter(|_| matches!(schema, Schema::Labels | Schema::RegionLabels)),
+        label_key: if matches!(schema, Schema::Labels | Schema::RegionLabels) { layout.positions[1] } else { None },
         has_vectors: schema == Schema::Vectors,
         late_keys: late_keys.into_iter().map(|role| role.name).collect(),
         attribute_keys: (schema == Schema::Attributes).then(|| columns.into_iter().map(|column| column.name).collect()),

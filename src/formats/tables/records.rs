@@ -106,7 +106,9 @@ impl Dialect {
         let bytes = &bytes[..memrchr(b'\n', bytes).map_or(0, |last| last + 1)];
         let mut record = 0;
         let mut at = 0;
-        while let Some(found) = memchr(b'"', &bytes[at..]).filter(|_| self.quotes != Quotes::Never) {
+        while self.quotes != Quotes::Never
+            && let Some(found) = memchr(b'"', &bytes[at..])
+        {
             let open = at + found;
             record = memrchr(b'\n', &bytes[at..open]).map_or(record, |last| at + last + 1);
             let before = bytes[record..open].iter().rfind(|&&byte| byte != b' ' || self.separator == b' ');

@@ -326,7 +326,7 @@ impl Reading {
     ) -> Result<std::sync::Arc<Self>> {
         let leads = worker.team.thread() == 0;
         let mut pages = if leads { pages::list(&inputs.page_paths()?)? } else { Vec::new() };
-        let tables: Vec<_> = inputs.tables().filter(|_| leads).collect();
+        let tables = if leads { inputs.tables().collect() } else { Vec::new() };
         let mut files = Vec::new();
         for &(family, _, path) in &tables {
             files.push(InputFile { path: remote::resolve(path)?, scope: family.to_owned() });

@@ -50,7 +50,9 @@ pub(super) fn labels_in(solved: &Solved, path: &Path, ids: &[&str]) -> Result<Ve
     let mut found = BTreeMap::from_iter(ids.iter().map(|id| (solved.key(id), None::<BTreeSet<String>>)));
     if solved.worker.team.is_root() {
         let read = read_results(path, &TableOptions::default(), &mut |_, id, label, status| {
-            if let Some(labels) = found.get_mut(&solved.key(id)).filter(|_| status != Some(Status::Given.name())) {
+            if status != Some(Status::Given.name())
+                && let Some(labels) = found.get_mut(&solved.key(id))
+            {
                 labels.get_or_insert_default().extend(classes(label));
             }
             Ok(())

@@ -364,8 +364,10 @@ pub(super) fn push_rows(rows: &mut Vec<Row>, point: PointId, label: StoredLabel,
         label.rows().filter_map(|(name, probability)| Some((class_of(name)?, probability))).collect();
     let rest = 1.0 - named.values().sum::<f32>();
     let others = classes.len() - named.len();
-    for class in (0..classes.len()).filter(|_| rest > 0.01) {
-        named.entry(class).or_insert(rest / others as f32);
+    if rest > 0.01 {
+        for class in 0..classes.len() {
+            named.entry(class).or_insert(rest / others as f32);
+        }
     }
     let row = |(class, probability)| Row { point, probability, class: ClassId::new(class), lane: 0, origin: Row::OWN };
     rows.extend(named.into_iter().filter(|&(_, probability)| probability > 0.0).map(row));
