@@ -103,13 +103,7 @@ fn count_copies(
     changes: &[Change],
     sources: &mut SegmentWriter,
 ) -> Result<HashMap<u64, i64>> {
-    let mut versions = Outbox::new(context);
-    for (page, votes) in changes.iter().flat_map(Change::votes) {
-        if let Some(version) = page.version(&context.families) {
-            versions.cast(version, &shard_name(context.placement.shard_of(page.hash)), votes);
-        }
-    }
-    let versions = versions.deliver()?;
+    let versions = near_copies::version_votes(context, changes)?;
     let versions = votes::summed(versions.iter());
     let mut answers = Outbox::new(context);
     for Consequence { subject, votes, .. } in count_pages(context, flow, Relation::VERSIONS, &versions, sources)? {

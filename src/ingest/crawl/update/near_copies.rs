@@ -7,6 +7,7 @@ use crate::base::error::Result;
 use crate::ingest::crawl::visit::Visit;
 use crate::ingest::crawl::votes::{self, VoteRow, Votes, copied_block, named_block, named_shard, shard_name};
 use crate::store::codec::Take;
+use crate::store::shuffle::Records;
 use crate::store::{Relation, SegmentWriter};
 use hashbrown::{HashMap, HashSet};
 
@@ -62,15 +63,20 @@ pub(super) fn surplus_votes(
     Ok(counts.iter().map(gain).filter(|&(_, gain)| gain != 0).collect())
 }
 
-/// Writes the changed pages of versions, and returns the news for the shards that hold them. Collective.
-fn count_versions<'a>(context: &'a Context, changes: &[Change], sources: &mut SegmentWriter) -> Result<Outbox<'a>> {
+/// Delivers each changed page's vote, in the name of its shard, to the owner of its version. Collective.
+pub(super) fn version_votes(context: &Context, changes: &[Change]) -> Result<Records> {
     let mut versions = Outbox::new(context);
     for (page, votes) in changes.iter().flat_map(Change::votes) {
         if let Some(version) = page.version(&context.families) {
             versions.cast(version, &shard_name(context.placement.shard_of(page.hash)), votes);
         }
     }
-    let records = versions.deliver()?;
+    versions.deliver()
+}
+
+/// Writes the changed pages of versions, and returns the news for the shards that hold them. Collective.
+fn count_versions<'a>(context: &'a Context, changes: &[Change], sources: &mut SegmentWriter) -> Result<Outbox<'a>> {
+    let records = version_votes(context, changes)?;
     let mut stored: HashMap<u64, Votes> = HashMap::new();
     // A page that changes and stays in its version sends votes that cancel, and yet its blocks may differ.
     let touched = votes::summed_with_zeros(records.iter());
