@@ -4,6 +4,7 @@ use crate::config::{Covariance, Parametric};
 use crate::model::point::{add_multiple, dot};
 use crate::model::softmax;
 use crate::store::codec::hash;
+use nalgebra::{Cholesky, DMatrix};
 use serde::{Deserialize, Serialize};
 
 /// A class's components start this many standard deviations apart in each coordinate, so that they can part.
@@ -162,21 +163,23 @@ fn root_of(form: Form, mut scatter: Vec<f64>, count: f64, variances: &[f64], set
         let mean = varying().map(|at| root[at]).sum::<f64>() / varying().count() as f64;
         root.fill(mean);
     }
-    for row in 0..form.dimension {
-        let mut explained = 0.0;
-        if form.is_full {
-            for column in 0..row {
-                let known = dot(&root[row_start(row)..][..column], &root[row_start(column)..][..column]);
-                root[row_start(row) + column] = (root[row_start(row) + column] - known) / root[form.diagonal(column)];
-                explained += root[row_start(row) + column].powi(2);
-            }
-        }
-        // Rounding must not take away what the prior added.
-        let least = if variances[row] > 0.0 { prior * variances[row] / (count + prior) } else { 1.0 };
-        let variance = if variances[row] > 0.0 { root[form.diagonal(row)] - explained } else { 1.0 };
-        root[form.diagonal(row)] = variance.max(if form.is_full { least } else { least * 1e-9 }).sqrt();
+    for at in (0..form.dimension).filter(|&at| variances[at] <= 0.0) {
+        root[form.diagonal(at)] = 1.0;
     }
-    root
+    // What the prior added to each variance, which rounding must not take away.
+    let least = |at: usize| if variances[at] > 0.0 { prior * variances[at] / (count + prior) } else { 1.0 };
+    if !form.is_full {
+        return Vec::from_iter((0..).zip(root).map(|(at, variance)| variance.max(least(at) * 1e-9).sqrt()));
+    }
+    // In those units, no pivot is below 1.
+    let units = Vec::from_iter((0..form.dimension).map(|at| least(at).sqrt()));
+    let scaled = |row: usize, column: usize| {
+        root[row_start(row.max(column)) + row.min(column)] / (units[row] * units[column])
+    };
+    let covariance = DMatrix::from_fn(form.dimension, form.dimension, scaled);
+    let factor = Cholesky::new_with_substitute(covariance, 1.0).expect("the substitute is positive").unpack();
+    let triangle = (0..form.dimension).flat_map(|row| (0..=row).map(move |column| (row, column)));
+    triangle.map(|(row, column)| units[row] * factor[(row, column)]).collect()
 }
 
 fn row_start(row: usize) -> usize {
