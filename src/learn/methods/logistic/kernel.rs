@@ -1,4 +1,6 @@
 //! The loops over a block of points. Features come a row for each point, and scores a column for each class.
+//!
+//! A library's matrix product repacks each block, which takes two to three times as long with up to four classes.
 
 use crate::model::Real;
 use multiversion::multiversion;
