@@ -67,7 +67,7 @@ impl Guard {
         self
     }
 
-    /// An output that is itself a label file, and so may take the place of an earlier one.
+    /// An output that may take the place of a label file. Its command sees to it that no label is lost.
     pub fn label_output(mut self, flag: &'static str, path: Option<&Path>) -> Self {
         self.outputs.extend(path.map(|path| Written { flag, path: path.to_owned(), is_label_file: true }));
         self
@@ -139,7 +139,7 @@ impl Guard {
     fn valuable_contents(&self, output: &Written, columns: &[String], options: &TableOptions) -> Option<&'static str> {
         let has = |name: &str| columns.iter().any(|column| column == name);
         let is_sheet = has("guess") || has("stratum");
-        let is_from_program = columns.iter().any(|name| name.contains("confidence") || name == "probability");
+        let is_from_program = columns.iter().any(|name| name.contains("confidence"));
         let is_handmade = is_sheet || !(is_from_program || output.is_label_file);
         if has("label") && is_handmade && has_any_label(&output.path, options) {
             return Some("holds labels that were filled in");

@@ -5,18 +5,23 @@ use super::notes::Notes;
 use super::sheet::Sheet;
 use super::solved::Solved;
 use crate::base::error::{Error, Result};
+use crate::formats::tables::{TableOptions, column_names, read_labels};
 use crate::formats::write::Cell;
 use crate::learn::labels::{PendingLabels, StoredLabel, settle};
+use crate::results::counted;
 use crate::runtime::worker::Worker;
+use crate::store::codec::hash;
 use crate::store::{Access, Relation, Store, is_example};
+use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// What `labels list` and `labels disputed` are given.
 #[derive(Clone, Debug)]
 pub(crate) struct ListLabels {
     pub store: PathBuf,
     pub output: Option<PathBuf>,
+    pub force: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,7 +45,14 @@ pub(crate) fn list_labels(worker: Worker, job: &ListLabels) -> Result<()> {
     let corpus = Corpus::of(worker, store)?;
     let mut pending = settle(&corpus.store, &pending.batches);
     let mut sheet = Sheet::create(&corpus, job.output.as_deref(), &["id", "label", "probability"])?;
+    let mut replaced = match &job.output {
+        Some(path) if worker.team.is_root() && !job.force => labelled_in(&corpus, path)?,
+        _ => HashSet::new(),
+    };
     let mut write = |label: GivenLabel| -> Result<()> {
+        if !label.rows.is_empty() {
+            replaced.remove(&hash(&corpus.key(&label.id)));
+        }
         for (class, probability) in &label.rows {
             // By way of its shortest decimal, 0.7 stays 0.7.
             let probability = Cell::Precise(probability.to_string().parse().unwrap_or(1.0));
@@ -69,7 +81,31 @@ pub(crate) fn list_labels(worker: Worker, job: &ListLabels) -> Result<()> {
     for ((id, classes), point) in std::mem::take(&mut pending).into_values().zip(points) {
         write(GivenLabel { id, rows: classes.into_iter().map(|class| (class, 1.0)).collect(), point })?;
     }
+    if let Some(path) = &job.output
+        && !replaced.is_empty()
+    {
+        return Err(Error::input(format_args!(
+            "-o {} labels {} that the store has no label for; name another output, or give --force",
+            path.display(),
+            counted(replaced.len() as u64, "id")
+        )));
+    }
     sheet.finish()
+}
+
+/// The hashes of the keys that the label file at `path` labels. There are none for any other file.
+fn labelled_in(corpus: &Corpus, path: &Path) -> Result<HashSet<u64>> {
+    let options = TableOptions { literal_labels: true, ..Default::default() }.within(corpus.worker.memory, 1);
+    let columns = if path.is_file() { column_names(path, &options) } else { Vec::new() };
+    let mut hashes = HashSet::new();
+    if columns.iter().any(|name| name == "label") && !columns.iter().any(|name| name.contains("confidence")) {
+        let read = read_labels(path, &options, &mut |_, id, _, _| {
+            hashes.insert(hash(&corpus.key(id)));
+            Ok(())
+        });
+        read.map_err(|error| Error::input(format_args!("{error}; to replace that file, give --force")))?;
+    }
+    Ok(hashes)
 }
 
 /// Writes up to `count` disputed labels as a label file to fill in. Collective.

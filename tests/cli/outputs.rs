@@ -111,9 +111,20 @@ fn labels_that_were_filled_in_are_replaced_only_by_force() {
         assert_ne!(folder.read(sheet), filled);
     }
     assert_keeps(&folder, "l.tsv", "export --store s -o l.tsv", "--force");
-    for command in ["export", "export", "labels list", "labels list", "export"] {
+    for command in ["export", "export", "labels list", "labels list"] {
         folder.run(&format!("{command} --store s -o own.tsv"));
     }
+    assert_keeps(&folder, "own.tsv", "export --store s -o own.tsv", "--force");
+}
+
+#[test]
+fn the_list_of_labels_replaces_a_label_file_only_if_no_label_is_lost() {
+    let folder = solved();
+    folder.write("more.tsv", &format!("{}p3\tcoffee\n", folder.read("l.tsv")));
+    assert_keeps(&folder, "more.tsv", "labels list --store s -o more.tsv", "labels 1 id that the store has no label");
+    folder.run("labels list --store s -o l.tsv --workers 2");
+    folder.run("labels list --store s -o more.tsv --force");
+    assert_eq!(folder.read("more.tsv"), folder.read("l.tsv"));
 }
 
 /// The status and the messages of a command that reads `input` from a pipe.

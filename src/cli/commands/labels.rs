@@ -96,7 +96,7 @@ impl Listing {
             Some(_) => self.table.guard(),
             None => self.table.overwrite.guard().label_output("-o", self.table.output.as_deref()),
         };
-        let job = ListLabels { store: self.store, output: self.table.output };
+        let job = ListLabels { store: self.store, output: self.table.output, force: self.table.overwrite.force };
         written("labels", self.resources, guard, move |worker| match most_disputed {
             Some(count) => insight::list_disputed(worker, commands::open_current(worker, &job.store)?, &job, count),
             None => insight::list_labels(worker, &job),

@@ -270,7 +270,7 @@ fn require_one_class(label: StoredLabel) -> Result<()> {
     let [id, first, second] = [label.id, first, second].map(printable);
     Err(Error::input(format_args!(
         "`{id}` is labelled both `{first}` and `{second}`; give --multi-label if a point can have several classes, or \
-         else keep one row, or give probabilities that sum to 1"
+         else keep one row, or give probabilities that sum to 1. If the columns are swapped, name them with --column"
     )))
 }
 

@@ -73,7 +73,9 @@ impl Download {
                 let wanted = Wanted { only: Vec::from_iter(self.only), target: self.recall.map(Target::Recall) };
                 commands::export(worker, folder, &options, &wanted)?;
             }
-            Content::Labels => insight::list_labels(worker, &ListLabels { store: folder.clone(), output })?,
+            Content::Labels => {
+                insight::list_labels(worker, &ListLabels { store: folder.clone(), output, force: false })?
+            }
             Content::Model => _ = commands::model(worker, folder, &path)?,
             Content::Report => {
                 let report = insight::report(worker, commands::open_current(worker, folder)?, folder)?;
