@@ -13,7 +13,7 @@ use crate::base::error::{Error, Result};
 use crate::base::ids::{FamilyId, PerFamily, PointId, RegionId, ShardId};
 use crate::ingest::crawl;
 use crate::runtime::worker::Worker;
-use crate::store::adjacency::Adjacency;
+use crate::store::adjacency::{PostingList, Postings};
 use crate::store::codec::{hash, text};
 use crate::store::patch::StoredPoint;
 use crate::store::points::Points;
@@ -48,6 +48,9 @@ struct Term {
     rarity: f32,
     /// Whether it is a word of a literal, which a page must have.
     is_required: bool,
+    /// For each own shard, and within it each region.
+    #[serde(skip)]
+    lists: Vec<PostingList>,
 }
 
 /// A query, as it is put to each shard.
@@ -88,7 +91,7 @@ pub(crate) fn matches(corpus: &Corpus, words: &str, rows: Range<usize>) -> Resul
     };
     let mut best = Best::new(rows.end);
     let mut total = 0;
-    for shard in corpus.view().placement.own_shards() {
+    for shard in corpus.view().placement.own_shards().enumerate() {
         worker.team.check()?;
         total += score_shard(corpus, &query, shard, rows.end, &mut best)?;
     }
@@ -128,6 +131,7 @@ fn terms_of(corpus: &Corpus, query: &str, required: &str) -> Result<Vec<Term>> {
         let term = |same: &[(&str, RegionId)]| Term {
             regions: same.iter().map(|&(_, id)| id).collect(),
             rarity: 0.0,
+            lists: Vec::new(),
             is_required: required.split(' ').any(|word| word == same[0].0),
         };
         Ok(known.chunk_by(|(a, _), (b, _)| a == b).map(term).collect())
@@ -137,8 +141,9 @@ fn terms_of(corpus: &Corpus, query: &str, required: &str) -> Result<Vec<Term>> {
         let mut members = vec![0u64; term.regions.len()];
         for shard in view.placement.own_shards() {
             for (id, members) in term.regions.iter().zip(&mut members) {
-                let adjacency = Adjacency::open(&corpus.store, id.family(), shard);
-                adjacency.members_of(std::iter::once(id.number()), |_, points| *members += points.len() as u64)?;
+                let list = Postings::open(&corpus.store, id.family(), shard).find(id.number())?;
+                *members += u64::from(list.count);
+                term.lists.push(list);
             }
         }
         corpus.worker.team.sum_counts(&mut members)?;
@@ -151,11 +156,11 @@ fn terms_of(corpus: &Corpus, query: &str, required: &str) -> Result<Vec<Term>> {
 
 /// Offers a shard's best points by hash and key, so that ties fall alike for any number of shards.
 ///
-/// Returns how many points match.
+/// The shard comes with its position among the own ones. Returns how many points match.
 fn score_shard(
     corpus: &Corpus,
     query: &Query,
-    shard: ShardId,
+    (position, shard): (usize, ShardId),
     count: usize,
     best: &mut Best<(u64, Vec<u8>)>,
 ) -> Result<u64> {
@@ -164,14 +169,13 @@ fn score_shard(
     let mut scores = vec![0.0f32; points.len()];
     let mut presence = vec![0.0f32; points.len()];
     for term in &query.terms {
-        for id in &term.regions {
-            let field = Field::of(corpus, id.family());
+        let lists = term.regions.iter().zip(&term.lists[position * term.regions.len()..]);
+        for (id, &list) in lists.filter(|(_, list)| list.count > 0) {
+            let field = WeightedField::of(corpus, id.family());
             let starts = store.section(Relation::ROW_STARTS.of(id.family()), shard);
             let starts: &[u32] = starts.all()?;
-            Adjacency::open(store, id.family(), shard).members_of(std::iter::once(id.number()), |_, members| {
-                for row in members.iter().map(|&row| row as usize) {
-                    presence[row] += field.presence((starts[row + 1] - starts[row]) as usize);
-                }
+            Postings::open(store, id.family(), shard).read(list, |row| {
+                presence[row] += field.presence((starts[row + 1] - starts[row]) as usize);
             })?;
         }
         for (score, presence) in scores.iter_mut().zip(&mut presence) {
@@ -182,7 +186,10 @@ fn score_shard(
     if let Some(of_text) = &query.of_text {
         check_literals(corpus, of_text, shard, &mut scores)?;
     }
-    if let Some(row) = points.find(hash(&query.key), &query.key)? {
+    let id_hash = hash(&query.key);
+    if corpus.view().placement.shard_of(id_hash) == shard
+        && let Some(row) = points.find(id_hash, &query.key)?
+    {
         scores[row] = SAME_ID;
     }
 
@@ -214,7 +221,7 @@ fn score_shard(
 
     let mut rows = Best::new(count);
     for (row, &score) in scores.iter().enumerate() {
-        if score > 0.0 && best.wants(score.into()) {
+        if best.wants(score.into()) && score > 0.0 {
             rows.offer(score.into(), PointId::new(row));
         }
     }
@@ -259,7 +266,7 @@ fn score_text(corpus: &Corpus, query: &TextQuery, shard: ShardId, key: &[u8]) ->
 fn score_point(corpus: &Corpus, terms: &[Term], point: &StoredPoint) -> f32 {
     let presence = |id: &RegionId| {
         let length = point.links.iter().filter(|link| link.region.family() == id.family()).count();
-        Field::of(corpus, id.family()).presence(length)
+        WeightedField::of(corpus, id.family()).presence(length)
     };
     let worth = |term: &Term| term.worth(term.regions.iter().filter(|&&id| point.is_in(id)).map(presence).sum());
     terms.iter().map(worth).sum()
@@ -276,12 +283,12 @@ impl Term {
 }
 
 /// How much a word counts in one family.
-struct Field {
+struct WeightedField {
     weight: f32,
     mean_length: f32,
 }
 
-impl Field {
+impl WeightedField {
     fn of(corpus: &Corpus, family: FamilyId) -> Self {
         let Family { name, source, memberships, .. } = &corpus.store.metadata.families[family];
         let weight = if *source == FamilySource::PageWords && name == "title" { 2.0 } else { 1.0 };

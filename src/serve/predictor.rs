@@ -10,7 +10,7 @@ use crate::results::Solution;
 use crate::runtime::memory::{Memory, Reservation};
 use crate::update::{Labeller, Model};
 use axum::response::Response;
-use serde_json::{Map, json};
+use serde::{Serialize, Serializer};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_64;
@@ -22,6 +22,27 @@ pub(crate) struct Predictor {
     pub digest: String,
     pub scratch: PathBuf,
     _reservation: Reservation,
+}
+
+#[derive(Serialize)]
+struct Prediction<'a> {
+    confidence: Option<f64>,
+    id: Option<&'a str>,
+    label: Option<String>,
+    model: &'a str,
+    probabilities: Probabilities<'a>,
+    status: &'a str,
+}
+
+struct Probabilities<'a> {
+    classes: &'a [String],
+    values: Vec<f64>,
+}
+
+impl Serialize for Probabilities<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.classes.iter().zip(self.values.iter().map(|value| (value * 1e6).round() / 1e6)))
+    }
 }
 
 impl Predictor {
@@ -69,16 +90,14 @@ impl Predictor {
             let (capture, is_named) = reader.read(json)?;
             let outcome = self.labeller.page(&capture, false);
             let answer = self.labeller.answer(&outcome, None)?;
-            let chances = coding.probabilities(&outcome.log_ratios).into_iter();
-            let chances = chances.map(|chance| json!((chance * 1e6).round() / 1e6));
-            results.push(&json!({
-                "id": is_named.then_some(&capture.id),
-                "label": (!answer.labels.is_empty()).then(|| answer.labels.join(";")),
-                "confidence": answer.confidence.map(|confidence| (confidence * 1e4).round() / 1e4),
-                "status": answer.status,
-                "probabilities": Map::from_iter(classes.iter().cloned().zip(chances)),
-                "model": self.digest,
-            }))
+            results.push(&Prediction {
+                confidence: answer.confidence.map(|confidence| (confidence * 1e4).round() / 1e4),
+                id: is_named.then_some(&capture.id),
+                label: (!answer.labels.is_empty()).then(|| answer.labels.join(";")),
+                model: &self.digest,
+                probabilities: Probabilities { classes: &classes, values: coding.probabilities(&outcome.log_ratios) },
+                status: &answer.status,
+            })
         })?;
         results.finish()
     }

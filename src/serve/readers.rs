@@ -42,6 +42,12 @@ impl<'a> Snapshot<'a> {
         Ok(Self { corpus: Corpus::open(worker, folder)?, folder: folder.to_owned(), stamp })
     }
 
+    /// The same after a commit. Most of a store's files outlast a solve.
+    fn renewed(self, stamp: Stamp) -> Result<Self> {
+        let Corpus { worker, store, .. } = self.corpus;
+        Ok(Self { corpus: Corpus::of(worker, store.reopen(worker, &self.folder)?)?, folder: self.folder, stamp })
+    }
+
     /// Whether there has been no commit since.
     pub fn is_latest(&self) -> bool {
         Stamp::of(&self.folder) == Ok(self.stamp)
@@ -100,7 +106,9 @@ fn work(worker: Worker, folder: &Path, queue: &Mutex<Receiver<Job>>) -> Result<(
         let job = queue.lock().unwrap_or_else(PoisonError::into_inner).recv_timeout(POLL);
         // An idle reader looks too, as it would keep the replaced files on disk.
         let stamp = Stamp::of(folder);
-        snapshot.take_if(|snapshot| stamp != Ok(snapshot.stamp));
+        if let Some(stale) = snapshot.take_if(|snapshot| stamp != Ok(snapshot.stamp)) {
+            snapshot = stamp.clone().and_then(|stamp| stale.renewed(stamp)).ok();
+        }
         let job = match job {
             Ok(job) => job,
             Err(RecvTimeoutError::Timeout) => continue,

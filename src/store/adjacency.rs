@@ -240,26 +240,9 @@ impl Adjacency {
         Ok(Rows { starts, first_entry: first, ids, id_bytes, weights })
     }
 
-    /// Visits each of these regions that has members here, with those points.
-    pub fn members_of(&self, regions: impl Iterator<Item = u32>, mut visit: impl FnMut(u32, &[u32])) -> Result<()> {
-        let index = self.index.all()?;
-        for region in regions {
-            self.members_in(index, region..region + 1, |region, points, _| visit(region, points))?;
-        }
-        Ok(())
-    }
-
     /// Visits each region in `regions` that has members here, with those points and, if any differ from 1, their weights.
-    pub fn members(&self, regions: Range<u32>, visit: impl FnMut(u32, &[u32], &[f32])) -> Result<()> {
-        self.members_in(self.index.all()?, regions, visit)
-    }
-
-    fn members_in(
-        &self,
-        index: &[[u32; 3]],
-        regions: Range<u32>,
-        mut visit: impl FnMut(u32, &[u32], &[f32]),
-    ) -> Result<()> {
+    pub fn members(&self, regions: Range<u32>, mut visit: impl FnMut(u32, &[u32], &[f32])) -> Result<()> {
+        let index: &[[u32; 3]] = self.index.all()?;
         let first = index.partition_point(|run| run[0] <= regions.start).saturating_sub(1);
         let runs =
             &index[first..index.len().min(first + 1 + index[first..].partition_point(|run| run[0] < regions.end))];
@@ -299,6 +282,75 @@ impl Adjacency {
             }
         }
         Ok(())
+    }
+}
+
+/// The members of single regions, as an inverted index. It opens less of the store than an [`Adjacency`].
+pub(crate) struct Postings {
+    index: Section,
+    members: Section,
+}
+
+/// Where a region's members in one shard lie, and how many they are.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct PostingList {
+    pub count: u32,
+    /// In bytes. Other lists may follow before the end.
+    start: u32,
+    end: u32,
+    is_short: bool,
+}
+
+impl Postings {
+    pub fn open(store: &Store, family: FamilyId, shard: ShardId) -> Self {
+        let section = |relation: Relation| store.section(relation.of(family), shard);
+        Self { index: section(Relation::MEMBER_INDEX), members: section(Relation::MEMBERS) }
+    }
+
+    /// The list is empty if the region has no member here.
+    pub fn find(&self, region: u32) -> Result<PostingList> {
+        let index: &[[u32; 3]] = self.index.all()?;
+        let run = index.partition_point(|run| run[0] <= region).saturating_sub(1);
+        let Some(&[[mut current, start, _], [_, end, _]]) = index.get(run..run + 2) else {
+            return Ok(PostingList::default());
+        };
+        let mut rest: &[u8] = self.members.read(start as usize..end as usize)?;
+        while !rest.is_empty() {
+            let head = take_head(&mut rest);
+            current += (head >> 1) as u32;
+            if current > region {
+                break;
+            }
+            let is_short = head & 1 == 1;
+            let count = if is_short { 1 } else { rest.take_number() as u32 };
+            let list = PostingList { count, start: end - rest.len() as u32, end, is_short };
+            if current == region {
+                return Ok(list);
+            }
+            list.decode(&mut rest, |_| {});
+        }
+        Ok(PostingList::default())
+    }
+
+    /// Visits the rows of a list's points, in order.
+    #[inline]
+    pub fn read(&self, list: PostingList, visit: impl FnMut(usize)) -> Result<()> {
+        list.decode(&mut self.members.read(list.start as usize..list.end as usize)?, visit);
+        Ok(())
+    }
+}
+
+impl PostingList {
+    #[inline]
+    fn decode(self, bytes: &mut &[u8], mut visit: impl FnMut(usize)) {
+        if self.is_short {
+            return visit(bytes.take_value::<u16>().into());
+        }
+        let mut row = 0;
+        for _ in 0..self.count {
+            row += bytes.take_number() as usize;
+            visit(row);
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Opening and committing, so that all nodes always see the same generation.
 
 use super::folder::{LockedFolder, MANIFEST, PREPARED, has_label_segments, is_store};
-use super::manifest::{Commit, FORMAT, Manifest, State};
+use super::manifest::{Commit, FORMAT, FileEntry, Manifest, State};
 use super::segment::Segment;
 use super::{Layer, Role, Store};
 use crate::base::error::{Error, Result};
@@ -52,7 +52,17 @@ impl Store {
 
     /// Collective.
     pub fn open(worker: Worker, folder: &Path, access: Access) -> Result<Self> {
-        let mut store = Self { home: Some(folder.to_owned()), ..Self::default() };
+        Self::open_after(worker, folder, access, Vec::new())
+    }
+
+    /// The folder's last commit, to read. Files that this store has too stay mapped, and are not checked again.
+    /// Collective.
+    pub fn reopen(&self, worker: Worker, folder: &Path) -> Result<Self> {
+        Self::open_after(worker, folder, Access::Read, self.layers.clone())
+    }
+
+    fn open_after(worker: Worker, folder: &Path, access: Access, earlier: Vec<Layer>) -> Result<Self> {
+        let mut store = Self { home: Some(folder.to_owned()), layers: earlier, ..Self::default() };
         let is_spare = access == Access::Visit && worker.team.node() > 0;
         if !is_spare && !folder.join(MANIFEST).exists() && !folder.join(PREPARED).exists() {
             return Err(no_store(folder));
@@ -185,7 +195,15 @@ impl Store {
         let state = self.state(access).ok_or_else(|| {
             Error::input(format_args!("{folder_name} holds only an unfinished run: `inforeg solve --resume` ends it"))
         })?;
-        let open = |file| Segment::open(folder, file, worker.memory).map(Arc::new);
+        let open = |file: &FileEntry| match self
+            .layers
+            .iter()
+            .flat_map(|layer| &layer.segments)
+            .find(|segment| segment.entry() == *file)
+        {
+            Some(segment) => Ok(Arc::clone(segment)),
+            None => Segment::open(folder, file, worker.memory).map(Arc::new),
+        };
         let layers = state.layers.iter().filter(|entry| roles.contains(&entry.role)).map(|entry| {
             Ok(Layer { segments: entry.files.iter().map(open).collect::<Result<_>>()?, entry: entry.clone() })
         });

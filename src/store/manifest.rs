@@ -51,7 +51,7 @@ pub(super) struct LayerEntry {
     pub files: Vec<FileEntry>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct FileEntry {
     pub name: String,
     pub bytes: u64,

@@ -4,7 +4,7 @@ use super::records::{Link, Outcome, Region, StoredPoint};
 use crate::base::error::Result;
 use crate::base::ids::{FamilyId, PerFamily, PointId, RegionId, ShardId};
 use crate::runtime::worker::Worker;
-use crate::store::adjacency::Adjacency;
+use crate::store::adjacency::{Adjacency, Postings};
 use crate::store::codec::{Take, hash, text};
 use crate::store::points::Points;
 use crate::store::{Placement, Relation, Store, UNREACHED, Verdict, is_example};
@@ -142,11 +142,10 @@ impl<'a> View<'a> {
         if !regions.is_empty() {
             for shard in self.placement.own_shards() {
                 for regions in regions.chunk_by(|a, b| a.family() == b.family()) {
-                    let adjacency = Adjacency::open(self.store, regions[0].family(), shard);
-                    adjacency.members_of(regions.iter().map(|id| id.number()), |region, points| {
-                        let id = RegionId::new(regions[0].family(), region);
-                        rows.extend(points.iter().map(|&point| (id, PointId::new(point as usize))));
-                    })?;
+                    let postings = Postings::open(self.store, regions[0].family(), shard);
+                    for &id in regions {
+                        postings.read(postings.find(id.number())?, |row| rows.push((id, PointId::new(row))))?;
+                    }
                 }
                 let points = Points::open(self.store, shard);
                 for (id, point) in rows.drain(..) {

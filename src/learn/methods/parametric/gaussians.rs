@@ -173,9 +173,8 @@ fn root_of(form: Form, mut scatter: Vec<f64>, count: f64, variances: &[f64], set
     }
     // In those units, no pivot is below 1.
     let units = Vec::from_iter((0..form.dimension).map(|at| least(at).sqrt()));
-    let scaled = |row: usize, column: usize| {
-        root[row_start(row.max(column)) + row.min(column)] / (units[row] * units[column])
-    };
+    let scaled =
+        |row: usize, column: usize| root[row_start(row.max(column)) + row.min(column)] / (units[row] * units[column]);
     let covariance = DMatrix::from_fn(form.dimension, form.dimension, scaled);
     let factor = Cholesky::new_with_substitute(covariance, 1.0).expect("the substitute is positive").unpack();
     let triangle = (0..form.dimension).flat_map(|row| (0..=row).map(move |column| (row, column)));
