@@ -142,7 +142,7 @@ fn under_plain_updates_give_a_rebuilds_probabilities() {
 
 /// Writes points `first..first + count` of one generated world to the folder `name`.
 fn part(folder: &Folder, kind: &str, name: &str, first: usize, count: usize) {
-    folder.run(&format!("generate {kind} --points 1500 --labels 40 --first {first} --count {count} -o {name}"));
+    folder.run(&format!("generate {kind} --points 1500 --labels 40 --first {first} --count {count} -o {name} --force"));
 }
 
 #[test]

@@ -47,7 +47,7 @@ class Corpus:
 
     def write(self, bench: Bench, folder: Path, count: int, first: int = 0) -> Path:
         """Writes some points, labels.tsv and those points' truth.tsv, and returns the points' file."""
-        output_of(*self.generator(bench, count, first), "-o", folder)
+        output_of(*self.generator(bench, count, first), "-o", folder, "--force")
         return folder / f"{self.kind}.{self.suffix}"
 
     def labels_file(self, bench: Bench) -> Path:
