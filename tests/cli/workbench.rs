@@ -114,6 +114,27 @@ fn every_change_of_labels_can_be_undone_also_after_a_rebuild() {
 }
 
 #[test]
+fn a_renamed_class_keeps_its_points_and_disputes_wherever_its_name_sorts() {
+    let folder = Folder::new();
+    build_notes(&folder, 120);
+    let rows = (0..30).map(|n| format!("{}{n}\t{}\n", TOPICS[n % 3], TOPICS[n.max(1) % 3]));
+    folder.write("l.tsv", "id\tlabel\n".to_owned() + &String::from_iter(rows));
+    folder.run("solve --store s --labels l.tsv");
+    let before = folder.run("export --store s --probabilities");
+    let size = column(&before, "label").iter().filter(|label| **label == "bike").count();
+    assert_eq!(folder.summary("labels rename --store s bike cycle --workers 2")["changed"], size);
+    let renamed = before.replace("\tbike\t", "\tcycle\t").replace("p:bike", "p:cycle");
+    assert_eq!(folder.run("export --store s --probabilities"), renamed);
+    assert_eq!(column(&folder.run("labels disputed --store s -n 1"), "given"), ["cycle"]);
+
+    assert_eq!(folder.summary("labels rename --store s cycle velo")["changed"], size);
+    assert_eq!(column(&folder.run("export --store s"), "label"), column(&renamed.replace("cycle", "velo"), "label"));
+    folder.run("labels undo --store s");
+    folder.run("labels undo --store s");
+    assert_eq!(column(&folder.run("export --store s"), "label"), column(&before, "label"));
+}
+
+#[test]
 fn a_wrong_label_is_disputed_and_an_audit_counts_what_is_true() {
     let folder = Folder::new();
     build_notes(&folder, 120);

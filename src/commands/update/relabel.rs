@@ -2,10 +2,12 @@
 
 use crate::base::error::{Error, Result};
 use crate::config::Config;
+use crate::formats::Tally;
 use crate::ingest::crawl::Dataflow;
 use crate::insight::Notes;
 use crate::learn::labels::{LabelEdit, NewLabels, PendingLabels};
-use crate::results::{Summary, WAITING_NOTE, counted};
+use crate::model::coding::Coding;
+use crate::results::{Solution, Summary, WAITING_NOTE, counted};
 use crate::runtime::worker::Worker;
 use crate::store::{Access, ConfigOptions, Settings, Store};
 use crate::update::{self, Request};
@@ -24,7 +26,17 @@ pub(crate) fn relabel(worker: Worker, folder: &Path, edit: &LabelEdit) -> Result
         Settings::choose(worker, &listing(&listed)?, Some(&store))?.save(&mut store)?;
     }
     let before = worker.team.from_root(|| Notes::read(folder))?;
-    let summary = apply(worker, &mut store, labels, is_same_config)?;
+    let summary = if let LabelEdit::Rename { old, new } = &edit
+        && is_same_config
+        && let Some((solution, changed)) = renamed_solution(&store, &config, old, new)?
+    {
+        let earlier = store.fork();
+        let tally = labels.store(&mut store, Some(&earlier))?;
+        solution.save(&mut store)?;
+        summary_of(&store, tally, Some(solution), changed)
+    } else {
+        apply(worker, &mut store, labels, is_same_config)?
+    };
     store.commit(worker)?;
     worker.team.from_root(|| {
         Notes::edit(folder, |notes| {
@@ -37,6 +49,29 @@ pub(crate) fn relabel(worker: Worker, folder: &Path, edit: &LabelEdit) -> Result
         })
     })?;
     Ok(summary)
+}
+
+/// The solution with `new` for `old`, and that class's size, if the name changes nothing else and so needs no solve.
+///
+/// All that is stored for each class is in the order of their names, so the class must keep its place.
+fn renamed_solution(store: &Store, config: &Config, old: &str, new: &str) -> Result<Option<(Solution, u64)>> {
+    let Some(mut solution) = Solution::of(store)? else { return Ok(None) };
+    let Some(class) = solution.classes.iter().position(|name| name == old) else { return Ok(None) };
+    new.clone_into(&mut solution.classes[class]);
+    let does_name_count = config.encoder.model().is_some()
+        || config.decision.shares.contains_key(old)
+        || config.decision.thresholds.contains_key(old)
+        || solution.fit.warnings.iter().any(|warning| warning.contains(old));
+    let is_in_order = solution.classes.is_sorted_by(|a, b| a < b);
+    if does_name_count || !is_in_order || old == new || solution.decider.coding != Coding::Classes {
+        return Ok(None);
+    }
+    let names = solution.disputes.iter_mut().flat_map(|dispute| [&mut dispute.given, &mut dispute.suggested]);
+    for name in names.filter(|name| *name == old) {
+        new.clone_into(name);
+    }
+    let size = solution.census.classes[class];
+    Ok(Some((solution, size)))
 }
 
 /// The names and descriptions of `--classes`, as the edit leaves them.
@@ -107,8 +142,12 @@ fn apply(worker: Worker, store: &mut Store, labels: NewLabels, is_same_config: b
     let dataflow = &mut Dataflow::for_one_update();
     let request = Request { intake, removed: None, labels, config: &config, is_same_config, dataflow };
     let applied = update::apply(worker, store, request)?;
-    let mut summary = Summary::new(&store.metadata, applied.tally, applied.solution);
-    summary.lines.push(format!("update     {} changed", counted(applied.changes.changed, "label")));
-    summary.extra.insert("changed".to_owned(), applied.changes.changed.into());
-    Ok(summary)
+    Ok(summary_of(store, applied.tally, applied.solution, applied.changes.changed))
+}
+
+fn summary_of(store: &Store, tally: Tally, solution: Option<Solution>, changed: u64) -> Summary {
+    let mut summary = Summary::new(&store.metadata, tally, solution);
+    summary.lines.push(format!("update     {} changed", counted(changed, "label")));
+    summary.extra.insert("changed".to_owned(), changed.into());
+    summary
 }
