@@ -4,6 +4,7 @@
 
 use icu_properties::CodePointMapData;
 use icu_properties::props::LineBreak;
+use memchr::memmem;
 
 const PASSAGE_CHARACTERS: usize = 240;
 /// So many characters come before the match.
@@ -32,6 +33,9 @@ impl CharacterKind {
         }
         if !character.is_alphabetic() {
             return Self::Gap;
+        }
+        if character.is_ascii() {
+            return Self::Letter;
         }
         match CodePointMapData::<LineBreak>::new().get(character) {
             LineBreak::Ideographic | LineBreak::ConditionalJapaneseStarter | LineBreak::ComplexContext => {
@@ -121,7 +125,7 @@ fn find(words: &[String], text: &str) -> Option<usize> {
             rest.starts_with(word.as_str()) && is_boundary(text, word_start) && is_boundary(text, end)
         })
     };
-    text.match_indices(words.first()?.as_str()).map(|(start, _)| start).find(starts_here)
+    memmem::find_iter(text.as_bytes(), words.first()?).find(starts_here)
 }
 
 fn is_boundary(text: &str, position: usize) -> bool {

@@ -33,9 +33,9 @@ pub(crate) struct Explain {
 
 impl Explain {
     pub fn execute(self) -> Result<Reply> {
-        let job = insight::Explain { store: self.store, id: self.id, against: self.against, count: self.count };
+        let job = insight::Explain { id: self.id, against: self.against, count: self.count };
         answered("explain", self.resources, move |worker| {
-            Reply::of(&job.in_store(worker, open_current(worker, &job.store)?)?, self.json)
+            Reply::of(&insight::explain(worker, open_current(worker, &self.store)?, &job)?, self.json)
         })
     }
 }

@@ -19,7 +19,6 @@ use crate::store::patch::Outcome;
 use crate::store::{FamilySource, Relation, Status, Store};
 use contest::{Contest, named_rival};
 use explanation::{ExpertShare, Explanation, FeatureShare, Neighbour, Reason};
-use std::path::PathBuf;
 use weigh::Weighed;
 
 /// So many features and neighbours are described on each side.
@@ -28,26 +27,14 @@ const MOST_DESCRIBED: usize = 100;
 /// What `explain` is given.
 #[derive(Clone, Debug)]
 pub(crate) struct Explain {
-    pub store: PathBuf,
     pub id: String,
     pub against: Option<String>,
     pub count: usize,
 }
 
-impl Explain {
-    /// The same as [`explain`], for a store that is open. Collective.
-    pub fn in_store(&self, worker: Worker, store: Store) -> Result<Explanation> {
-        explanation_of(&Solved::of(Corpus::of(worker, store)?)?, self)
-    }
-}
-
-/// Explains the store's last commit. Only the first worker's result is whole. Collective.
-pub(crate) fn explain(worker: Worker, job: &Explain) -> Result<Explanation> {
-    explanation_of(&Solved::open(worker, &job.store)?, job)
-}
-
-fn explanation_of(solved: &Solved, job: &Explain) -> Result<Explanation> {
-    let worker = solved.worker;
+/// Only the first worker's result is whole. Collective.
+pub(crate) fn explain(worker: Worker, store: Store, job: &Explain) -> Result<Explanation> {
+    let solved = &Solved::of(Corpus::of(worker, store)?)?;
     let (id, against) = worker.team.from_root(|| Ok((job.id.clone(), job.against.clone())))?;
     let key = key_of(&solved.store.metadata, &id).into_owned().into_bytes();
     let (summary, outcome) = find(solved, &id, &key)?;

@@ -4,7 +4,7 @@ use super::current::CurrentLabels;
 use super::request::{Shared, query};
 use crate::base::error::{Error, Result};
 use crate::formats::write::printable;
-use crate::insight::{self, PointSummary};
+use crate::insight::{self, Corpus, PointSummary};
 use crate::serve::answer::{Answer, Refusal, ok};
 use crate::serve::bodies::Posted;
 use crate::serve::readers::{Readers, Snapshot};
@@ -71,8 +71,9 @@ pub(super) async fn text(State(service): Shared, uri: Uri) -> Answer {
 
 pub(super) async fn explain(State(service): Shared, uri: Uri) -> Answer {
     about(&service.scoring, &uri, |snapshot, point| {
-        let job = insight::Explain { store: snapshot.folder.clone(), id: point.id, against: None, count: 0 };
-        serde_json::to_string(&insight::explain(snapshot.corpus.worker, &job)?).map_err(Error::failure)
+        let Corpus { worker, store, .. } = &snapshot.corpus;
+        let job = insight::Explain { id: point.id, against: None, count: 0 };
+        serde_json::to_string(&insight::explain(*worker, store.fork(), &job)?).map_err(Error::failure)
     })
     .await
 }
