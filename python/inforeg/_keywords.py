@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from . import _core
 from ._command import Command, LostInputError
 from ._values import is_missing, is_path, json_lines, spelt
 
@@ -87,6 +88,9 @@ def arrow_table(frame: Any, keeps_index: bool = False) -> pyarrow.Table:
     """A pandas index becomes a column if it has a name, or with `keeps_index`."""
     pyarrow = import_pyarrow()
     try:
+        if isinstance(frame, _core.Table):
+            # `pyarrow.table` would import pandas, which takes longer than most commands.
+            return pyarrow.RecordBatchReader.from_stream(frame).read_all()
         if not hasattr(frame, "reset_index"):
             return pyarrow.table(frame)
         is_named = any(name is not None for name in frame.index.names)
