@@ -209,6 +209,22 @@ def test_a_kept_label_leaves_review_and_all_fits_a_phone(browser, empty_bench):
     assert [now[kept["id"]]] == kept["given"]
 
 
+def test_long_names_among_many_classes_are_whole_and_the_guess_has_one_figure(browser, empty_bench):
+    page, bench = browser, empty_bench
+    labels = {
+        f"{id[:-1]}{n}": f"card_payment_{name}_not_seen_{n}" for id, name in FIRST_LABELS.items() for n in range(4)
+    }
+    bench.build(labels)
+    bench.start()
+    page.open(bench.link)
+    page.see(".card")
+    show(page, "tea9")
+    page.see(".likeliest .figure")
+    is_whole = "it => it.scrollWidth <= it.clientWidth && it.scrollHeight <= it.clientHeight + 2"
+    assert page.run(f"return [...document.querySelectorAll('.choice bdi')].every({is_whole})")
+    assert f", {page.texts('.likeliest .proposed .figure')[0]} sure" in page.texts("#guess")[0]
+
+
 def test_a_point_can_have_several_classes_or_none(browser, empty_bench):
     page, bench = browser, empty_bench
     bench.build(FIRST_LABELS, "--multi-label")

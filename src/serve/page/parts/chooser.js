@@ -7,6 +7,10 @@ import { state, update } from "../state.js";
 import { keyButton, keyCap, onSubmit, percent, tag } from "./common.js";
 
 const LIKELIEST = 5;
+/** With a longer name among many classes, the buttons become a grid whose names wrap. */
+const LONG_NAME = 16;
+
+const withBreaks = name => name.split(/(?<=[_/.])/).flatMap(part => [part, h("wbr")]);
 
 /**
  * `answer` gets the chosen classes. `proposed` are those that Enter gives, under the name `enterText`.
@@ -38,13 +42,13 @@ export function chooser({ answer, proposed, enterText, chances, others }) {
       {
         key: name,
         class: `${colourOf(name)} ${!hasSets() && proposed.includes(name) ? "proposed" : ""}`,
-        title: classNamed(name)?.description || null,
+        title: classNamed(name)?.description || name,
         "aria-keyshortcuts": state.hasSingleKeys ? key : null,
         "aria-pressed": hasSets() ? ticked.includes(name) : null,
         onclick: () => press(name, part),
       },
       key && keyCap(key),
-      h("bdi.line", name),
+      h("bdi.line", withBreaks(name)),
       !key && chances?.[name] != null && h("span.figure", percent(chances[name])),
     );
 
@@ -62,6 +66,7 @@ export function chooser({ answer, proposed, enterText, chances, others }) {
   const make = () => update({ dialog: { kind: "make", take } });
   return h(
     "div.chooser",
+    { class: hasMore && choices.some(({ name }) => name.length > LONG_NAME) && "long-names" },
     hasMore &&
       (chances !== undefined || likeliest.length > 0) &&
       h(

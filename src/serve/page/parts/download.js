@@ -4,14 +4,14 @@ import { h } from "../dom.js";
 import { request } from "../server.js";
 import { notify, state, update } from "../state.js";
 
-export function download(name, parameters, isReady) {
+export function download(name, parameters, isReady, text = name) {
   const isBusy = state.busy.has(name);
   const onclick = () => isBusy || save(name, parameters);
   return h(
     "button",
     { id: `download-${parameters.what}`, onclick, disabled: !isReady, "aria-busy": isBusy },
     isBusy && h("span.spinner"),
-    `Download ${name}`,
+    `Download ${text}`,
   );
 }
 

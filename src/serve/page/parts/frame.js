@@ -98,7 +98,7 @@ function progress() {
       : "No label is held back to estimate the error.";
   if (held) {
     const range = `${percent(held.error.low)} to ${percent(held.error.high)}`;
-    note = `${range}, by ${counted(held.labels, "held-back label")}. Suggested ${noun}s are hard, so this errs high.`;
+    note = `${range}, by ${counted(held.labels, "held-back label")}. Labels of suggested ${noun}s make it err high.`;
   }
   return h(
     "section.panel",

@@ -8,6 +8,8 @@ import { marker } from "./common.js";
 
 const REGIONS_PER_SIDE = 6;
 const FEATURES_PER_SIDE = 3;
+/** A shorter text without a title is set large, as it is all that there is to read. */
+const BRIEF_CHARACTERS = 240;
 
 /** The whole kept text. `sides` are the reasons to mark in it. */
 export function reading(point, sides = []) {
@@ -20,19 +22,21 @@ export function reading(point, sides = []) {
   const linkLines = new Set(kept?.link_lines);
   const block = (line, number) => h("p", { dir: "auto", class: linkLines.has(number) && "links" }, mark(line));
   const blocks = (kept?.text ?? point.excerpt).split("\n").map(block);
+  const isBrief = !point.title && point.excerpt.length < BRIEF_CHARACTERS && !point.excerpt.endsWith("…");
   const address = h("bdi", point.id);
   const link =
     /^https?:\/\//i.test(point.id) && h("a", { href: point.id, target: "_blank", rel: "noreferrer" }, address);
   return [
     h(
       "div.card-head",
+      { class: isPage && !point.title && "untitled" },
       h("h3", { id: "title", dir: "auto" }, point.title ? mark(point.title) : link || address),
       point.title && h("p.line", { id: "address" }, link || address),
     ),
     isPage &&
       h(
         "div.card-text",
-        { key: point.id, tabindex: 0, role: "region", "aria-label": "The text" },
+        { key: point.id, class: isBrief && "brief", tabindex: 0, role: "region", "aria-label": "The text" },
         blocks,
         kept && !kept.is_whole && h("p.end", "The store keeps the text up to here."),
       ),

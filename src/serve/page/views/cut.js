@@ -66,7 +66,10 @@ export function cutView(route) {
       h("label.row.quiet.slider", "Stricter", slider, "Wider"),
       h(
         "div.actions",
-        h("p.quiet.gap", "Estimated from held-back labels. The band is the precision's interval."),
+        h(
+          "p.quiet.gap",
+          "From held-back labels, and cautious where a cut keeps few of them. The band is the precision's interval.",
+        ),
         download(`${name}.${format}`, parameters, true),
       ),
     ),

@@ -11,9 +11,11 @@ const EXAMPLES = 4;
 
 export function exploreView() {
   const answer = load("explore", {}, state.status.points);
+  const { noun } = state.status;
+  const traits = noun === "page" ? "its words" : "the neighbours or regions that its points share";
   const top = heading(
     "What the store holds",
-    `Groups of similar ${state.status.noun}s. Open one to label many at once, or search for one of its words.`,
+    `Groups of similar ${noun}s. Open one to label many at once, or search for one of ${traits}.`,
   );
   if (!answer.value) return [top, waiting(answer, "Finding clusters…")];
   return [top, answer.value.length ? h("div.clusters", answer.value.map(cluster)) : empty("There are no clusters.")];

@@ -3,7 +3,7 @@
 import { load, pointOf } from "../cache.js";
 import { perform } from "../changes.js";
 import { h } from "../dom.js";
-import { colourOf, confirmLabel, giveLabels, givenOf, guessOf, seen, titleOf } from "../labels.js";
+import { colourOf, confirmLabel, giveLabels, givenOf, guessOf, hasSets, seen, titleOf } from "../labels.js";
 import { ROWS, isList, isStillDisputed, loadList, loadSuggestions, nameOfList } from "../lists.js";
 import { chooser, tagList } from "../parts/chooser.js";
 import { counted, empty, grouped, heading, keyButton, percent, tag, waiting } from "../parts/common.js";
@@ -97,7 +97,7 @@ function card(point, { advance, dispute }) {
     answer,
     proposed: given.length ? given : guess,
     enterText: given.length ? "Keep" : hasModel && "Accept guess",
-    chances: hasModel ? (explanation?.probabilities ?? null) : undefined,
+    chances: hasModel ? chancesOf(point, explanation) : undefined,
     others: [
       given.length > 0 && h("button", { id: "clear", onclick: clear }, "Remove label"),
       keyButton("", "S", { id: "skip", onclick: skip }, "Skip"),
@@ -116,6 +116,16 @@ function card(point, { advance, dispute }) {
     ),
     controls,
   );
+}
+
+/** The solver's probabilities, scaled so that the guess has the calibrated confidence that is shown beside it. */
+function chancesOf({ label, confidence, status }, explanation) {
+  const chances = explanation?.probabilities ?? null;
+  const own = chances?.[label];
+  if (own == null || own >= 1 || confidence == null || status === "given" || hasSets()) return chances;
+  const scaled = (name, chance) =>
+    name === label ? confidence : Math.min(confidence, (chance * (1 - confidence)) / (1 - own));
+  return Object.fromEntries(Object.entries(chances).map(([name, chance]) => [name, scaled(name, chance)]));
 }
 
 function opinion(point, dispute) {

@@ -18,7 +18,7 @@ export function resultsView(route) {
       "section.panel.file",
       h("h3", title),
       h("p.quiet", text),
-      download(`${parameters.what}.${ending}`, parameters, isReady),
+      download(`${parameters.what}.${ending}`, parameters, isReady, ending === "model" ? "the model" : undefined),
     );
   const later = " It needs labels of two classes first.";
   return [
