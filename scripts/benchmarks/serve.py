@@ -1,21 +1,16 @@
 """`serve` on loopback: its times while a solve runs, the rate of predictions, and its memory over many requests."""
 
-import http.client
-import json
 import random
 import re
-import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from threading import Thread
-from typing import Any
-from urllib.parse import urlencode
 
 from common import inputs
-from common.measure import THREADS, Bench, started
+from common.measure import Bench
+from common.server import Client, Point, serving, timed
 from common.tables import Row, at_least, at_most, figure, figures, size
 
 ORDER = 42
@@ -25,57 +20,14 @@ ROUNDS = 300
 REQUESTS = 100_000
 BATCH = 1000
 
-Point = dict[str, Any]
-
-
-@dataclass
-class Client:
-    connection: http.client.HTTPConnection
-    token: str
-    process: int
-
-    def ask(self, route: str, body: object = None, **query: object) -> Any:
-        path = f"/api/{route}?{urlencode(query)}"
-        headers = {"Authorization": f"Bearer {self.token}"}
-        self.connection.request("POST" if body else "GET", path, json.dumps(body).encode() if body else None, headers)
-        response = self.connection.getresponse()
-        answer = json.loads(response.read())
-        if response.status >= 300:
-            raise RuntimeError(f"{path}: {answer}")
-        return answer
-
-    def label(self, point: Point) -> None:
-        self.ask("labels", [{"id": point["id"], "label": point["label"]}])
-
-    def settle(self) -> None:
-        while (status := self.ask("status"))["solving"]:
-            if status["problem"]:
-                raise RuntimeError(status["problem"])
-            time.sleep(0.02)
-
-    def heap(self) -> int:
-        return int(re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{self.process}/status").read_text())[0]) << 10
-
 
 @contextmanager
 def served(bench: Bench, pages: int) -> Iterator[tuple[Client, list[Point]]]:
     """A client of a solved crawl, and some of its inferred pages."""
     with bench.folder() as folder:
         store = inputs.solve(bench, replace(inputs.large_crawl(bench), points=pages), folder).store
-        command = [bench.binary, "serve", "--store", store, "--listen", "127.0.0.1:0", "--workers", THREADS]
-        with started(["env", "-u", "INFOREG_TOKEN", *command], stderr=subprocess.PIPE, text=True) as process:
-            assert process.stderr
-            address, token = re.findall(r"http://(.*)/#token=(\w+)", process.stderr.readline())[0]
-            Thread(target=process.stderr.read, daemon=True).start()
-            client = Client(http.client.HTTPConnection(address, timeout=600), token, process.pid)
+        with serving(bench, "--store", store) as client:
             yield client, [point for point in client.ask("suggest", n=ROUNDS) if point["label"]]
-            process.terminate()
-
-
-def timed(action: Callable[..., object], *arguments: object, **options: object) -> float:
-    start = time.perf_counter()
-    action(*arguments, **options)
-    return time.perf_counter() - start
 
 
 def times_during_solves(client: Client, points: list[Point]) -> list[Row]:
