@@ -74,7 +74,7 @@ jobs:
 
       - name: Test the wheel
         run: |
-          python -m pip install dist/*.whl pytest scipy scikit-learn pandas polars pyarrow
+          python -m pip install dist/*.whl pytest scipy scikit-learn pandas polars pyarrow duckdb
           pytest --quiet python/tests
 
       - uses: actions/upload-artifact@v5
