@@ -211,9 +211,7 @@ def test_a_kept_label_leaves_review_and_all_fits_a_phone(browser, empty_bench):
 
 def test_long_names_among_many_classes_are_whole_and_the_guess_has_one_figure(browser, empty_bench):
     page, bench = browser, empty_bench
-    labels = {
-        f"{id[:-1]}{n}": f"card_payment_{name}_not_seen_{n}" for id, name in FIRST_LABELS.items() for n in range(4)
-    }
+    labels = {f"{id[:-1]}{n}": f"card_payment_{name}_{n}" for id, name in FIRST_LABELS.items() for n in range(4)}
     bench.build(labels)
     bench.start()
     page.open(bench.link)

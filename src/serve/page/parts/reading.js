@@ -46,10 +46,13 @@ export function reading(point, sides = []) {
 /** What speaks most for a point's class and for its rival: `{ name, reasons }` for each. */
 export function sidesOf(explanation) {
   if (!explanation) return [];
-  const regions = explanation.regions.map(region => ({
-    ...reasonOf(region, explanation.id),
-    lead: region.contribution,
-  }));
+  // A word can be a region in several families, such as the title and the body, and speaks with their sum.
+  const byText = new Map();
+  for (const region of explanation.regions) {
+    const reason = reasonOf(region, explanation.id);
+    byText.set(reason.text, { ...reason, lead: region.contribution + (byText.get(reason.text)?.lead ?? 0) });
+  }
+  const regions = [...byText.values()];
   const quoted = new Set(regions.map(({ text }) => `“${text}”`));
   const features = explanation.features
     .filter(({ feature }) => !quoted.has(feature))
