@@ -50,7 +50,7 @@ def one_more_label(bench: Bench, what: str, job: Job) -> Row:
         for number in range(ROUNDS):
             store = copy_store(folder / "built", folder / str(number))
             firsts.append(bench.inforeg("solve", "--store", store, "--labels", job.labels))
-            seconds_after.append(bench.inforeg("update", "--store", store, "--labels", new))
+            seconds_after.append(bench.inforeg("update", "--store", store, "--add-labels", new))
     first, later = typical(firsts).seconds, typical(seconds_after).seconds
     return at_most(f"{what}: one more label ÷ the first solve of {seconds(first)}", later / first, 0.2)
 

@@ -13,7 +13,7 @@ from common.tables import Row, at_least, at_most, figure, figures, seconds, size
 ORDER = 10
 SWEEPS = 15
 # For each number of classes, how many times as fast as the faster library a sweep should be.
-TARGETS = {4: 4.5, 16: 7}
+TARGETS = {4: 5, 16: 8}
 # The machine's speed drifts, so all take turns, and each figure is the median over the rounds.
 ROUNDS = {4: 7, 16: 5}
 ONE, TWO, LOOP = "inforeg, 1 worker", "inforeg, 2 workers", "a plain Rust loop"

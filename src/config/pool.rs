@@ -97,6 +97,7 @@ pub(crate) struct PoolSettings {
     pub sample_entries: usize,
     pub view_entries: usize,
     pub most_to_resize: u64,
+    pub enough_held_back: usize,
     pub most_labels: usize,
     pub most_terms: usize,
     pub most_term_values: usize,

@@ -35,6 +35,12 @@ impl<T: Real> Anderson<T> {
         Self { capacity, results: Vec::new(), steps: Vec::new(), order: Vec::new(), products, shortest: f64::MAX }
     }
 
+    /// Forgets the past steps, and keeps their memory for another problem of the same size.
+    pub fn start_again(&mut self) {
+        self.order.clear();
+        self.shortest = f64::MAX;
+    }
+
     /// Moves `state`, which holds deviations and led to `result`, to the next state. The first column of `weights` is
     /// each region's weight. Returns how many times as far as the bare step that was. It keeps `result`, and leaves
     /// another array of that size in its place. Collective.

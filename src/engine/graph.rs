@@ -34,7 +34,7 @@ pub(crate) struct Shard {
     pub rows: Range<usize>,
     pub points: Points,
     pub adjacency: Vec<Adjacency>,
-    /// For each family, the memberships that replies travel along, if those are only some of its `adjacency`.
+    /// For each family, the memberships that replies travel along, if only one member replies to each region.
     pub reply_adjacency: Vec<Option<Adjacency>>,
 }
 
@@ -133,6 +133,11 @@ impl<'a> Graph<'a> {
     /// Zeros for each of this worker's regions.
     pub fn region_array<T: Pod>(&self, width: usize) -> Result<Array<T>> {
         Array::new(self.worker.memory, self.own_regions(), width)
+    }
+
+    /// The same, for values that are only ever walked in order.
+    pub fn streamed_region_array<T: Pod>(&self, width: usize) -> Result<Array<T>> {
+        Array::streamed(self.worker.memory, self.own_regions(), width)
     }
 
     /// A region's row in this worker's arrays, if it owns the region.

@@ -32,6 +32,7 @@ macro_rules! unrolled {
         }
     };
 }
+pub(crate) use unrolled;
 
 /// Adds to each row of `rows` the same row of `from`, times that row's factor.
 #[multiversion(targets("x86_64+avx2+fma"))]
@@ -76,7 +77,7 @@ pub(crate) fn normalise<T: Real>(rows: &mut [T], shape: RowShape) {
     let classes = shape.classes;
     let share = T::of(1.0 / shape.classes as f64);
     unrolled!(classes in 2, 4, 16 => each_lane(rows, RowShape { classes, ..shape }, #[inline(always)] |lane| {
-        let mean = fold_lane(lane, T::ZERO, #[inline(always)] |sum, value| sum + value) * share;
+        let mean = total(lane) * share;
         let scale = T::ONE / (T::ONE + mean);
         for value in lane {
             *value = (*value - mean) * scale;
@@ -104,17 +105,27 @@ fn fold_lane<T: Real>(lane: &[T], start: T, combine: impl Fn(T, T) -> T) -> T {
         let [a, b, c, d] = std::array::from_fn(|index| combine(eight[index], eight[index + 4]));
         return combine(combine(a, c), combine(b, d));
     }
-    if lane.len() < 4 * CHAINS {
+    if lane.len() < CHAINS {
         return lane.iter().copied().fold(start, combine);
     }
-    let (groups, rest) = lane.as_chunks::<CHAINS>();
-    let mut chains = [start; CHAINS];
+    let (groups, rest) = lane.as_chunks::<8>();
+    let mut chains = [start; 8];
     for group in groups {
-        for (chain, &value) in chains.iter_mut().zip(group) {
-            *chain = combine(*chain, value);
-        }
+        chains = std::array::from_fn(|index| combine(chains[index], group[index]));
     }
-    chains.iter().chain(rest).copied().fold(start, combine)
+    let [a, b, c, d] = std::array::from_fn(|index| combine(chains[index], chains[index + 4]));
+    combine(rest.iter().copied().fold(start, &combine), combine(combine(a, c), combine(b, d)))
+}
+
+/// The sum of a row's values.
+#[inline(always)]
+pub(crate) fn total<T: Real>(values: &[T]) -> T {
+    fold_lane(
+        values,
+        T::ZERO,
+        #[inline(always)]
+        |sum, value| sum + value,
+    )
 }
 
 #[inline(always)]
@@ -152,7 +163,7 @@ pub(crate) fn to_log_ratios<T: Real>(scores: &mut [T], classes: usize) {
     }
     let mut raised = scores.to_vec();
     T::exp_m1_all(&mut raised);
-    let mean = |row: &[T]| fold_lane(row, T::ZERO, |sum, value| sum + value) / T::of(classes as f64);
+    let mean = |row: &[T]| total(row) / T::of(classes as f64);
     let mut shifts: Vec<T> = raised.chunks_exact(classes).map(mean).collect();
     T::ln_1p_all(&mut shifts);
     for (row, shift) in scores.chunks_exact_mut(classes).zip(shifts) {
@@ -201,7 +212,7 @@ impl Movement {
 pub(crate) fn movement<T: Real>(before: &[T], after: &[T], width: usize, floor: T) -> Movement {
     let mut largest = T::ZERO;
     let mut relative = T::ZERO;
-    let mut total = 0.0;
+    let mut size_total = 0.0;
     unrolled!(width in 4, 8, 16 => {
         for (before, after) in before.chunks_exact(width).zip(after.chunks_exact(width)) {
             let (mut changes, mut sizes) = ([T::ZERO; 4], [T::ZERO; 4]);
@@ -214,10 +225,10 @@ pub(crate) fn movement<T: Real>(before: &[T], after: &[T], width: usize, floor: 
             if change > relative * (size + floor) {
                 relative = change / (size + floor);
             }
-            total += size.wide();
+            size_total += size.wide();
         }
     });
-    Movement { largest: largest.wide(), relative: relative.wide(), size: total }
+    Movement { largest: largest.wide(), relative: relative.wide(), size: size_total }
 }
 
 /// The sum over rows of deviations of a weight times the row's divergence from the uniform distribution.

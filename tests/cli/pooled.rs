@@ -230,3 +230,18 @@ fn labels_that_cannot_predict_each_other_still_label_their_topics() {
     let error = folder.error(&folder.results("run d.jsonl --labels l.tsv"), "truth");
     assert!(error < 0.2, "{error}");
 }
+
+#[test]
+fn many_classes_hold_back_only_enough_folds_and_are_labelled_as_well() {
+    let (points, classes) = (12_600, 40);
+    let folder = Folder::new();
+    folder.write("e.tsv", edges_table(&edges(points, classes, 3, 0, 0.8)));
+    folder.write("l.tsv", labels_table(800, classes));
+    folder.write("truth", labels_table(points, classes));
+    let errors = [("", 320), ("--set pool.enough_held_back=0", 800)].map(|(flags, held_back)| {
+        let summary = folder.summary(&format!("run --edges e.tsv --labels l.tsv -o {held_back}.tsv {flags}"));
+        assert_eq!(summary["held_back"], held_back);
+        folder.error(&parse_results(&folder.read(&format!("{held_back}.tsv"))), "truth")
+    });
+    assert!(errors[0] < errors[1] + 0.01, "{errors:?}");
+}

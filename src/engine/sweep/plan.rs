@@ -127,7 +127,13 @@ impl<'a, T: Real> Plan<'a, T> {
         let memory = graph.worker.memory;
         let families: Vec<FamilyId> =
             weightings.family_ids().filter(|&family| weightings[family] != Weighting::Skipped).collect();
-        let summation = Summation::choose::<T>(graph, width);
+        let has_many_repliers = |shard: &Shard| families.iter().any(|&family| shard.reply_adjacency[family].is_none());
+        let summation = if team.any(graph.shards.iter().any(has_many_repliers))? {
+            Summation::choose::<T>(graph, width)
+        } else {
+            // A sum of one term is exact.
+            Summation::Plain
+        };
         let row_bytes = width * size_of::<T>();
         memory.require(4 * STRIPE.max(families.len()) * row_bytes, "this many classes")?;
         // All threads must have let go of their earlier arrays before the pool is measured.

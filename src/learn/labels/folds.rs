@@ -31,6 +31,26 @@ impl Label<'_> {
     }
 }
 
+/// How labels are dealt.
+pub(crate) struct Folds {
+    pub all: usize,
+    /// How many of them get a lane.
+    pub held_back: usize,
+    /// With fewer labels than this, none is dealt.
+    pub least_labels: u64,
+    /// Whether examples are dealt too, for a method that tunes itself on the folds.
+    pub with_examples: bool,
+}
+
+impl Folds {
+    /// For a method whose lanes each sweep the whole graph.
+    pub fn of(graph: &Graph, validation: &Validation, given: &GivenLabels) -> Self {
+        let memberships: u64 = graph.families.iter().map(|family| family.memberships).sum();
+        let held_back = validation.folds_for(memberships * given.classes.len() as u64);
+        Self { all: validation.folds, held_back, least_labels: validation.least_labels, with_examples: false }
+    }
+}
+
 impl GivenLabels {
     /// Comes before [`Self::hold_back`]. Collective.
     pub fn group_duplicates(&mut self, graph: &Graph, store: &Store, config: &Config) -> Result<()> {
@@ -39,12 +59,10 @@ impl GivenLabels {
         Ok(())
     }
 
-    /// Deals the labels into folds, class by class, and gives some or all of the folds a lane.
-    ///
-    /// Examples are dealt only `with_examples`, for a method that tunes itself on the folds. Collective.
-    pub fn hold_back(&mut self, graph: &Graph, validation: &Validation, with_examples: bool) -> Result<()> {
-        let is_dealt = |row: &Row| row.origin == Row::OWN || (with_examples && row.origin == Row::OF_EXAMPLE);
-        if validation.folds == 0 || self.points < validation.least_labels || self.classes.len() < 2 {
+    /// Deals the labels into folds, class by class, and gives some or all of the folds a lane. Collective.
+    pub fn hold_back(&mut self, graph: &Graph, folds: Folds) -> Result<()> {
+        let is_dealt = |row: &Row| row.origin == Row::OWN || (folds.with_examples && row.origin == Row::OF_EXAMPLE);
+        if folds.all == 0 || self.points < folds.least_labels || self.classes.len() < 2 {
             return Ok(());
         }
         let most = MOST_DEALT.min(MOST_VALUES / self.classes.len().max(1));
@@ -70,11 +88,8 @@ impl GivenLabels {
         dealt.retain(|&(_, class, is_copy)| !is_copy || per_class[class] > 1);
         dealt.sort_by_key(|&(draw, class, _)| (class, draw));
 
-        let memberships: u64 = graph.families.iter().map(|family| family.memberships).sum();
-        let folds = validation.folds_for(memberships * self.classes.len() as u64);
-        let folds_of = dealt.iter().zip((0..validation.folds).cycle());
-        let lanes: BTreeMap<u64, u8> =
-            folds_of.filter(|&(_, fold)| fold < folds).map(|(label, fold)| (label.0, fold as u8 + 1)).collect();
+        let with_lanes = dealt.iter().zip((0..folds.all).cycle()).filter(|&(_, fold)| fold < folds.held_back);
+        let lanes: BTreeMap<u64, u8> = with_lanes.map(|(label, fold)| (label.0, fold as u8 + 1)).collect();
         let mut held_back = 0;
         for shard in &graph.shards {
             for row in self.rows.write(self.shards[shard.index].clone()).iter_mut().filter(|row| is_dealt(row)) {
@@ -83,7 +98,7 @@ impl GivenLabels {
             held_back += self.of(shard).filter(|label| label.0[0].lane > 0).count() as u64;
         }
         self.held_back = graph.worker.total(held_back)?;
-        self.lanes = 1 + folds.min(lanes.len());
+        self.lanes = 1 + folds.held_back.min(lanes.len());
         self.count(graph)
     }
 }

@@ -18,6 +18,7 @@ mod region_weights;
 mod stored;
 
 pub(crate) use edit::{Assignment, LabelEdit, check_batch, check_label, settle};
+pub(crate) use folds::Folds;
 pub(crate) use given::{FoundRegion, GivenLabels, Label, Strictness, find_classes};
 pub(crate) use history::first_classes;
 pub(crate) use ids::{absent_warning, mangled_ids, mangled_new_ids};

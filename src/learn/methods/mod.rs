@@ -27,7 +27,7 @@ use crate::config::{Config, Method};
 use crate::engine::Graph;
 use crate::learn::decide::StudentScores;
 use crate::learn::encoding::settle_encoder;
-use crate::learn::labels::{GivenLabels, Strictness, first_classes, weigh_regions};
+use crate::learn::labels::{Folds, GivenLabels, Strictness, first_classes, weigh_regions};
 use crate::model::coding::Coding;
 use crate::model::score_formula::ScoreFormula;
 use crate::results::{Decider, Solution, Validation};
@@ -99,10 +99,11 @@ pub(crate) fn solve_from(
     let mut given = GivenLabels::load(graph, store, config, strictness)?;
     given.group_duplicates(graph, store, config)?;
     let has_few_labels = given.points < config.validation.least_labels;
-    match config.method {
-        Method::Pooled => given.hold_back(graph, &pooled::validation(graph, config, &given), has_few_labels)?,
-        _ => given.hold_back(graph, &config.validation, false)?,
-    }
+    let folds = match config.method {
+        Method::Pooled => pooled::folds(graph, config, &given),
+        _ => Folds::of(graph, &config.validation, &given),
+    };
+    given.hold_back(graph, folds)?;
     let problem = Problem { graph, config, given: &given };
     let Fitted { mut beliefs, mut fit, mut segment, region_values, model, prefers_centring } = match config.method {
         _ if given.classes.len() < 2 || has_nothing_to_fit(store, config.method) => trivial::fit(problem, store)?,

@@ -2,7 +2,7 @@ use super::objective::Task;
 use super::*;
 use crate::config::ConfigChoice;
 use crate::ingest::build::{Inputs, Intake, NamedPath, build};
-use crate::learn::labels::{GivenLabels, LabelFiles, Strictness, read_label_files};
+use crate::learn::labels::{Folds, GivenLabels, LabelFiles, Strictness, read_label_files};
 use crate::runtime::worker::{Worker, on_workers};
 use crate::store::StoreMetadata;
 
@@ -53,7 +53,7 @@ fn with_problem(worker: Worker, has_words: bool, test: impl Fn(Problem, &Feature
     read_label_files(worker, &files, &config, &inputs.table_options, &store.metadata)?.store(&mut store, None)?;
     let graph = &Graph::open(worker, &store);
     let mut given = GivenLabels::load(graph, &store, &config, Strictness::Refuse)?;
-    given.hold_back(graph, &config.validation, false)?;
+    given.hold_back(graph, Folds::of(graph, &config.validation, &given))?;
     let problem = Problem { graph, config: &config, given: &given };
     test(problem, &Features::find(problem, &store)?)
 }

@@ -4,6 +4,7 @@ use super::algebra::Matrix;
 use super::features::{TermFeatures, TermModel};
 use super::fitted::Needs;
 use super::links::fading::{assign_nearest_class, has_faded};
+use super::links::operator::copy_columns;
 use super::model::Model;
 use super::points::{Parts, PointBuffer, ShardReader, TextTables};
 use super::sample::Sample;
@@ -43,6 +44,19 @@ impl BulkScorer<'_> {
             return Ok(None);
         }
         ShardReader::open(self.problem.graph, self.store, shard, parts, &self.texts).map(Some)
+    }
+
+    /// Frees the other lanes of the swept scores, which only the first pool needs outside the sample.
+    pub fn keep_only_first_lane(&mut self, columns: usize) -> Result<()> {
+        for (&kind, scores) in &mut self.swept {
+            let mut first_lane = self.problem.graph.point_array(columns)?;
+            copy_columns(scores, 0..columns, &mut first_lane, 0);
+            *scores = Arc::new(first_lane);
+            if kind == ExpertKind::Spread {
+                self.walk_scores = Some(Arc::clone(scores));
+            }
+        }
+        Ok(())
     }
 
     /// Each own point's embedding. `of_members` has those of the sample.

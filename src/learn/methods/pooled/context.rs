@@ -1,7 +1,7 @@
 //! All that an expert may use while it is fitted. Every worker has one.
 
 use super::bulk::BulkScorer;
-use super::ensemble::{Ensemble, SampleFit};
+use super::ensemble::{Ensemble, SampleFit, SampleJob};
 use super::features::RegionPart;
 use super::fitted::FittedExpert;
 use super::layout::Layout;
@@ -37,11 +37,25 @@ pub(super) struct Inputs {
 pub(super) type SweptScores = Arc<Array<f32>>;
 
 /// What fitting an expert gives.
-pub(super) struct Fit {
-    /// Only on the first worker, and only if the expert found anything to go by.
-    pub of_sample: Option<SampleFit>,
-    /// Without these, the fitted expert scores the points outside the sample one by one.
-    pub swept: Option<SweptScores>,
+pub(super) enum Fit {
+    Done {
+        /// Only on the first worker, and only if the expert found anything to go by.
+        of_sample: Option<SampleFit>,
+        /// Without these, the fitted expert scores the points outside the sample one by one.
+        swept: Option<SweptScores>,
+    },
+    /// The expert needs only the sample and no other expert, so it can be fitted at the same time as others.
+    Independent(SampleJob),
+}
+
+impl Fit {
+    pub fn unswept(of_sample: Option<SampleFit>) -> Self {
+        Self::Done { of_sample, swept: None }
+    }
+
+    pub fn independent(fit: impl Fn(&Ensemble) -> Result<Option<SampleFit>> + Send + Sync + 'static) -> Self {
+        Self::Independent(Box::new(fit))
+    }
 }
 
 /// The scores of a sweep, and where the link regions keep the means that they were gathered from.
@@ -72,9 +86,10 @@ impl<'a> FitContext<'a> {
         self.links.expect("the graph has links")
     }
 
-    /// What `step` gives on the first worker. The others go on to the next collective step, and wait there.
+    /// What `step` gives on the first worker, once all experts so far are in the ensemble. The other workers go on to
+    /// the next collective step, and wait there.
     pub fn on_root<T>(&mut self, step: impl FnOnce(&mut Ensemble<'a>) -> Result<T>) -> Result<Option<T>> {
-        self.ensemble.as_mut().map(step).transpose()
+        self.ensemble.as_mut().map(|ensemble| ensemble.fit_waiting().and_then(|()| step(ensemble))).transpose()
     }
 
     /// Gives all workers what the first one has. Collective.
@@ -83,9 +98,9 @@ impl<'a> FitContext<'a> {
         self.problem.graph.worker.team.from_root(|| value.ok_or_else(missing))
     }
 
-    /// The fit of an expert that needs only the sample.
+    /// The fit of an expert that needs only the sample, and the experts before it.
     pub fn fit_to_sample(&mut self, fit: impl FnOnce(&mut Ensemble<'a>) -> Result<SampleFit>) -> Result<Fit> {
-        Ok(Fit { of_sample: self.on_root(fit)?, swept: None })
+        Ok(Fit::unswept(self.on_root(fit)?))
     }
 
     /// The fit of an expert that has scored all points. `expert` scores those that come later. Collective.
@@ -93,7 +108,7 @@ impl<'a> FitContext<'a> {
         let columns = self.layout.columns();
         let lane = |lane: usize| self.bulk.sample.collect_columns(&scores, lane * columns..(lane + 1) * columns);
         let lanes = (0..self.problem.given.lanes).map(lane).collect::<Result<_>>()?;
-        Ok(Fit { of_sample: self.on_root(|_| Ok(SampleFit::new(expert, lanes)))?, swept: Some(scores) })
+        Ok(Fit::Done { of_sample: self.on_root(|_| Ok(SampleFit::new(expert, lanes)))?, swept: Some(scores) })
     }
 
     /// Each own point's embedding, where there are terms. Collective.

@@ -1,6 +1,6 @@
 //! The sample, the experts that have been fitted so far, and their scores for it. Only the first worker has this.
 
-use super::algebra::{Matrix, Values, add_multiple};
+use super::algebra::{Matrix, Values};
 use super::class_skill::turn_down_unknown_classes;
 use super::features::TermModel;
 use super::fitted::{FittedExpert, SharedExpert};
@@ -61,6 +61,12 @@ impl SampleFit {
     }
 }
 
+/// Fits an expert. It gives none if the expert finds nothing to go by.
+pub(super) type SampleJob = Box<dyn Fn(&Ensemble) -> Result<Option<SampleFit>> + Send + Sync>;
+
+/// With less heap than this for each thread, experts are fitted one at a time.
+const ROOM_FOR_SEVERAL: usize = 32 << 20;
+
 pub(super) struct Ensemble<'a> {
     pub training: Training<'a>,
     /// Each point's evidence.
@@ -81,6 +87,8 @@ pub(super) struct Ensemble<'a> {
     pub standings: Vec<Standing>,
     /// For each lane and expert, the standardised scores.
     pub scores: Vec<Vec<Matrix>>,
+    /// Independent experts that are still to be fitted.
+    pub waiting: Vec<(ExpertKind, Standing, SampleJob)>,
     /// Each with its weight. They join the model once the other experts are weighed.
     vetoes: Vec<(ExpertKind, f32, SampleFit)>,
     /// For each lane, the first pool's probabilities, while the experts that start from those are fitted.
@@ -128,6 +136,7 @@ impl<'a> Ensemble<'a> {
             usual: UsualWeights::new(),
             model: Model { pool, terms, experts: Vec::new() },
             standings: Vec::new(),
+            waiting: Vec::new(),
             vetoes: Vec::new(),
             first_pool: Vec::new(),
             sweeps: 1,
@@ -166,8 +175,25 @@ impl<'a> Ensemble<'a> {
         self.scores[lane].iter().map(move |scores| scores.row(row))
     }
 
-    /// Takes in an expert, which has no weight yet.
-    pub fn add(&mut self, kind: ExpertKind, standing: Standing, fit: SampleFit) -> Result<()> {
+    /// Fits the waiting experts and takes them in. Each has steps for one thread, during which the others use the rest.
+    pub fn fit_waiting(&mut self) -> Result<()> {
+        let waiting = std::mem::take(&mut self.waiting);
+        let at_once = if self.training.memory.workspace() < ROOM_FOR_SEVERAL { 1 } else { usize::MAX };
+        for experts in waiting.chunks(at_once) {
+            let fits = self.training.in_parallel(experts.len(), &|number| experts[number].2(self))?;
+            for (&(kind, standing, _), fit) in experts.iter().zip(fits) {
+                self.add(kind, standing, fit)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes in an expert, which has no weight yet, or leaves it out if it has no `fit`.
+    pub fn add(&mut self, kind: ExpertKind, standing: Standing, fit: Option<SampleFit>) -> Result<()> {
+        let Some(fit) = fit else {
+            self.usual.remove(&kind);
+            return Ok(());
+        };
         if standing.is_veto {
             self.vetoes.push((kind, self.usual.remove(&kind).unwrap_or_default() as f32, fit));
             return Ok(());
@@ -196,7 +222,7 @@ impl<'a> Ensemble<'a> {
             self.model.experts.push((kind, expert));
             for ((lane, pooled), scores) in self.model.pool.lanes.iter_mut().zip(&mut *pooled).zip(scores) {
                 lane.weights.push(ExpertWeight { weight, factors: vec![1.0; scores.width()] });
-                pooled.zip_rows(&scores, |_, sums, scores| add_multiple(sums, weight, scores));
+                pooled.add_multiple(weight, &scores);
             }
         }
     }

@@ -5,9 +5,9 @@ use super::points::Parts;
 use super::words::vocabulary::WordWeight;
 use crate::base::error::Result;
 use crate::base::ids::{FamilyId, PerFamily};
-use crate::config::{Config, RegionModel, Validation};
+use crate::config::{Config, RegionModel};
 use crate::engine::{Graph, Reach};
-use crate::learn::labels::GivenLabels;
+use crate::learn::labels::{Folds, GivenLabels};
 use crate::learn::methods::Problem;
 use crate::model::score_formula::FamilyRule;
 use crate::store::{Family, FamilySource, Relation, Store, UNREACHED};
@@ -18,6 +18,9 @@ const LONG_PAGE: u64 = 150;
 const WORD_COST: f64 = 0.25;
 /// From this many labels on, one fold is enough to weigh the experts.
 const MANY_LABELS: u64 = 10_000;
+/// With at least this many classes, and this many points times classes, the lanes are most of a solve's work.
+const MANY_CLASSES: usize = 32;
+const MANY_SCORES: u64 = 500_000;
 /// The depth of a point that is scored although no path leads to it from a label.
 pub(super) const BEYOND_LINKS: u32 = UNREACHED - 1;
 
@@ -63,20 +66,35 @@ pub(super) fn parts(graph: &Graph, rules: &[FamilyRule]) -> Parts {
 }
 
 /// How labels are held back. The weights need some however few there are, and a lane costs only the sample's words.
-pub(in crate::learn::methods) fn validation(graph: &Graph, config: &Config, given: &GivenLabels) -> Validation {
+pub(in crate::learn::methods) fn folds(graph: &Graph, config: &Config, given: &GivenLabels) -> Folds {
     let rules = rules(config, &graph.families);
     let memberships =
         |families: Vec<FamilyId>| families.iter().map(|&family| graph.families[family].memberships).sum::<u64>();
     let words = memberships(families_where(graph, &rules, is_words)).min(config.pool.sample_entries as u64);
     let links = memberships(families_where(graph, &rules, |rule| rule == FamilyRule::Free));
     let cost = (links + (WORD_COST * words as f64) as u64) * Layout::of(given).columns() as u64;
-    let is_large = cost > config.validation.large_graph || given.points > MANY_LABELS;
+    let all = config.validation.folds;
+    let classes = given.classes.len();
+    // With several classes to a point, each class has a threshold of its own to test.
+    let is_wide =
+        !config.pool.multi_label && classes >= MANY_CLASSES && graph.all_points * classes as u64 >= MANY_SCORES;
+    let held_back = if cost > config.validation.large_graph || given.points > MANY_LABELS {
+        1
+    } else if is_wide && config.pool.enough_held_back > 0 {
+        (config.pool.enough_held_back * all).div_ceil(given.points.max(1) as usize)
+    } else {
+        all
+    };
     // Labels of only a few of the classes that have names would favour whatever expert always names those.
     let unlabelled = given.counts[0].iter().filter(|count| **count == 0.0).count();
-    let is_one_sided =
-        config.encoder.has_descriptions() && given.background.is_none() && 3 * unlabelled > given.classes.len();
+    let is_one_sided = config.encoder.has_descriptions() && given.background.is_none() && 3 * unlabelled > classes;
     let least_labels = if is_one_sided { u64::MAX } else { 0 };
-    Validation { least_labels, large_graph: if is_large { 0 } else { u64::MAX }, ..config.validation.clone() }
+    Folds {
+        all,
+        held_back: held_back.min(all),
+        least_labels,
+        with_examples: given.points < config.validation.least_labels,
+    }
 }
 
 /// How far each point and region is from a label. Collective.

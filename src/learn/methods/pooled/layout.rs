@@ -3,7 +3,8 @@
 use crate::learn::labels::{GivenLabels, Label};
 use crate::model::Real;
 use crate::model::coding::Coding;
-use crate::model::point::subtract_largest;
+use crate::model::point::{subtract_largest, total, unrolled};
+use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 
 /// A row of scores is one *task* after another, each with a column for each of its alternatives.
@@ -68,29 +69,26 @@ impl Layout {
     }
 
     /// Turns the scores of one or more rows into probabilities.
-    #[inline]
     pub fn to_probabilities(self, scores: &mut [f32]) {
-        for task in scores.chunks_exact_mut(self.alternatives()) {
-            subtract_largest(task);
-        }
+        self.subtract_largest(scores);
         f32::exp_m1_all(scores);
-        for task in scores.chunks_exact_mut(self.alternatives()) {
-            let factor = task.iter().map(|value| value + 1.0).sum::<f32>().recip();
-            for value in task {
-                *value = (*value + 1.0) * factor;
-            }
-        }
+        divide_by_totals(scores, self.alternatives());
+    }
+
+    /// Takes each task's largest score off its scores.
+    pub fn subtract_largest(self, scores: &mut [f32]) {
+        subtract_in_tasks(scores, self.alternatives());
+    }
+
+    /// Replaces `totals` with the sum of each task's `values`.
+    pub fn write_totals(self, values: &[f32], totals: &mut Vec<f32>) {
+        totals.resize(values.len() / self.alternatives(), 0.0);
+        add_up_tasks(values, self.alternatives(), totals);
     }
 
     /// Takes each task's mean off its scores, which leaves its probabilities as they are.
-    #[inline]
     pub fn centre(self, scores: &mut [f32]) {
-        for task in scores.chunks_exact_mut(self.alternatives()) {
-            let mean = task.iter().sum::<f32>() / task.len() as f32;
-            for score in task {
-                *score -= mean;
-            }
-        }
+        centre_tasks(scores, self.alternatives());
     }
 
     /// Scores as the rest of the program takes them: each class's log probability plus a constant or, with several
@@ -104,4 +102,50 @@ impl Layout {
         };
         (0..self.classes + usize::from(self.is_multi_label)).map(score)
     }
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn subtract_in_tasks(scores: &mut [f32], alternatives: usize) {
+    unrolled!(alternatives in 2, 4 => {
+        for task in scores.chunks_exact_mut(alternatives) {
+            subtract_largest(task);
+        }
+    })
+}
+
+/// Turns values that are 1 less than a probability, up to a factor, into probabilities.
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn divide_by_totals(values: &mut [f32], alternatives: usize) {
+    for value in values.iter_mut() {
+        *value += 1.0;
+    }
+    unrolled!(alternatives in 2, 4 => {
+        for task in values.chunks_exact_mut(alternatives) {
+            let factor = total(task).recip();
+            for value in task {
+                *value *= factor;
+            }
+        }
+    })
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn add_up_tasks(values: &[f32], alternatives: usize, totals: &mut [f32]) {
+    unrolled!(alternatives in 2, 4 => {
+        for (sum, task) in totals.iter_mut().zip(values.chunks_exact(alternatives)) {
+            *sum = total(task);
+        }
+    })
+}
+
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn centre_tasks(scores: &mut [f32], alternatives: usize) {
+    unrolled!(alternatives in 2, 4 => {
+        for task in scores.chunks_exact_mut(alternatives) {
+            let mean = total(task) / alternatives as f32;
+            for score in task {
+                *score -= mean;
+            }
+        }
+    })
 }

@@ -28,6 +28,7 @@ mod format_1;
 mod inputs;
 mod layout;
 mod links;
+mod log_loss;
 mod meaning;
 mod model;
 mod points;
@@ -45,6 +46,6 @@ mod views;
 mod weights;
 mod words;
 
-pub(super) use inputs::validation;
+pub(super) use inputs::folds;
 pub(super) use saved::{from_bytes, from_store};
 pub(super) use solve::fit;

@@ -1,6 +1,6 @@
 //! Weighs the fitted experts on the held-back labels, and pools their scores for the sample.
 
-use super::algebra::{Matrix, add_multiple};
+use super::algebra::Matrix;
 use super::background::{self, Threshold};
 use super::ensemble::Ensemble;
 use super::shares;
@@ -79,7 +79,7 @@ impl Pool {
     }
 
     /// The last adjustments, which need all points: the background's threshold, or a step towards the points' shares.
-    pub fn adjust(&mut self, ensemble: &Ensemble, all_points: u64) {
+    pub fn adjust(&mut self, ensemble: &Ensemble, all_points: u64) -> Result<()> {
         let training = &ensemble.training;
         let mut pooled = vec![0.0; training.layout.columns()];
         if let Some(class) = training.background {
@@ -99,12 +99,14 @@ impl Pool {
             let all = training.open_rows().map(lead_of).collect();
             self.threshold = Some(Threshold::fit(all, &held_back, training.config.background.share.value()));
         } else if !training.layout.is_multi_label {
+            let scores = pooled_scores(training, &self.weights, &ensemble.scores[0])?;
             let shifts = match self.prior.bias_pull {
-                Some(_) => shares::from_label_counts(ensemble, &self.weights, all_points),
-                None => shares::from_held_back(ensemble, &self.weights, &self.labels),
+                Some(_) => shares::from_label_counts(training, &scores, all_points),
+                None => shares::from_held_back(training, &scores, &self.weights, &self.labels),
             };
             self.shifts = shifts.unwrap_or_default();
         }
+        Ok(())
     }
 
     pub fn background_share(&self) -> Option<f64> {
@@ -130,19 +132,14 @@ impl Pool {
     /// Gives the model these weights, and returns each lane's pooled scores for the sample.
     pub fn apply(&self, ensemble: &mut Ensemble) -> Result<Vec<Matrix>> {
         let Ensemble { training, model, scores, .. } = ensemble;
-        let mut lanes = Vec::new();
-        for (number, (lane, scores)) in model.pool.lanes.iter_mut().zip(&*scores).enumerate() {
-            let weights = self.adjusted(training, &self.weights, number);
+        let weights = Vec::from_iter((0..training.lanes).map(|lane| self.adjusted(training, &self.weights, lane)));
+        for (lane, weights) in model.pool.lanes.iter_mut().zip(&weights) {
             lane.biases = weights.biases.iter().map(|&bias| bias as f32).collect();
-            let mut pooled = training.zeros(training.points.len(), lane.biases.len())?;
-            pooled.each_row_mut(|_, row| row.copy_from_slice(&lane.biases));
-            for ((expert, scores), weight) in lane.weights.iter_mut().zip(scores).zip(weights.experts) {
+            for (expert, &weight) in lane.weights.iter_mut().zip(&weights.experts) {
                 expert.weight = weight as f32;
-                pooled.zip_rows(scores, |_, sums, scores| add_multiple(sums, expert.weight, scores));
             }
-            lanes.push(pooled);
         }
-        Ok(lanes)
+        training.in_parallel(training.lanes, &|lane| pooled_scores(training, &weights[lane], &scores[lane]))
     }
 
     /// Scores each held-back label with weights that were chosen without it, so that its verdict tests the weights too.
@@ -192,6 +189,17 @@ impl Pool {
         let is_comparable = !self.labels.is_empty() && training.background.is_none() && !training.layout.is_multi_label;
         is_comparable.then(|| self.labels.iter().filter(is_wrong).count() as f64 / self.labels.len() as f64)
     }
+}
+
+/// The sample's pooled scores, from each expert's `scores` in one lane.
+fn pooled_scores(training: &Training, weights: &Weights, scores: &[Matrix]) -> Result<Matrix> {
+    let biases = Vec::from_iter(weights.biases.iter().map(|&bias| bias as f32));
+    let mut pooled = training.zeros(training.points.len(), biases.len())?;
+    pooled.each_row_mut(|_, row| row.copy_from_slice(&biases));
+    for (scores, &weight) in scores.iter().zip(&weights.experts).filter(|(_, weight)| **weight != 0.0) {
+        pooled.add_multiple(weight as f32, scores);
+    }
+    Ok(pooled)
 }
 
 /// Without biases, an expert that merely favours the commonest class would gain weight for that, and ruin a rare one.

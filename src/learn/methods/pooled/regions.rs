@@ -1,7 +1,7 @@
 //! What a store keeps for each region, so that a new point can take its link experts from its neighbours.
 
 use super::features::RegionPart;
-use super::links::operator::Links;
+use super::links::operator::{Links, copy_columns};
 use crate::base::error::Result;
 use crate::engine::{Stripe, Sweeper, Weighting};
 use crate::learn::methods::Problem;
@@ -29,13 +29,8 @@ impl KeptMeans {
     pub fn keep(&mut self, links: &Links, means: &Array<f32>, columns: usize) -> Result<RegionPart> {
         let first = self.values();
         if self.is_durable {
-            let mut kept = Array::streamed(links.graph.worker.memory, means.rows(), columns)?;
-            for rows in means.chunks() {
-                let whole = means.read(rows.clone()).chunks_exact(means.width());
-                for (kept, whole) in kept.write(rows).chunks_exact_mut(columns).zip(whole) {
-                    kept.copy_from_slice(&whole[..columns]);
-                }
-            }
+            let mut kept = links.graph.streamed_region_array(columns)?;
+            copy_columns(means, 0..columns, &mut kept, 0);
             self.parts.push(kept);
         }
         Ok(first..self.values())
@@ -120,7 +115,7 @@ impl RegionRows<'_> {
             FamilyRule::Words { .. } => Weighting::Presence,
         };
         let mut sweeper = Sweeper::new(graph, TOTALS_WIDTH, self.rules.iter().map(weighting).collect())?;
-        let mut totals = Array::streamed(graph.worker.memory, graph.own_regions(), TOTALS_WIDTH)?;
+        let mut totals = graph.streamed_region_array(TOTALS_WIDTH)?;
         sweeper.scatter(&mut totals, &mut |batch| {
             for (_, replies) in batch.families() {
                 replies.fill(1.0);

@@ -1,6 +1,7 @@
 //! Label shift: the classes' shares among the labels need not be those among the points, as with five labels for each.
 
-use super::ensemble::Ensemble;
+use super::algebra::Matrix;
+use super::training::Training;
 use super::weights::{HeldBack, Weights};
 use crate::model::softmax;
 
@@ -9,27 +10,29 @@ const LEAST_LABELS: usize = 20;
 /// A difference in shares counts for nothing until its mean square is this many times what chance gives.
 const CHANCE: f64 = 0.3;
 
-/// The total probability of each class over the sample's open points, when `shifts` are added to the pool's scores.
-fn totals(ensemble: &Ensemble, weights: &Weights, shifts: &[f64]) -> Vec<f64> {
-    let training = &ensemble.training;
+/// The total probability of each class over the sample's open points, when `shifts` are added to their `scores`.
+fn totals(training: &Training, scores: &Matrix, shifts: &[f64]) -> Vec<f64> {
     let mut totals = vec![0.0; shifts.len()];
-    let mut pooled = vec![0.0; shifts.len()];
-    for row in training.open_rows() {
-        weights.pool(ensemble.scores_at(0, row), &mut pooled);
-        for (score, shift) in pooled.iter_mut().zip(shifts) {
-            *score += shift;
+    let shifts = Vec::from_iter(shifts.iter().map(|&shift| shift as f32));
+    let mut probabilities = Vec::new();
+    for rows in scores.chunks() {
+        probabilities.clear();
+        for row in scores.read(rows.clone()).chunks_exact(shifts.len()) {
+            probabilities.extend(row.iter().zip(&shifts).map(|(score, shift)| score + shift));
         }
-        softmax(&mut pooled);
-        for (total, probability) in totals.iter_mut().zip(&pooled) {
-            *total += f64::from(training.votes[row]) * probability;
+        training.layout.to_probabilities(&mut probabilities);
+        for (row, probabilities) in rows.zip(probabilities.chunks_exact(shifts.len())) {
+            let vote = if training.is_open(row) { training.votes[row] } else { 0.0 };
+            for (total, probability) in totals.iter_mut().zip(probabilities) {
+                *total += f64::from(vote * probability);
+            }
         }
     }
     totals
 }
 
 /// For a pool whose biases follow the labels' shares: one step of EM from those to the points'.
-pub(super) fn from_label_counts(ensemble: &Ensemble, weights: &Weights, all_points: u64) -> Option<Vec<f64>> {
-    let training = &ensemble.training;
+pub(super) fn from_label_counts(training: &Training, scores: &Matrix, all_points: u64) -> Option<Vec<f64>> {
     if training.examples.len() < LEAST_LABELS {
         return None;
     }
@@ -37,7 +40,7 @@ pub(super) fn from_label_counts(ensemble: &Ensemble, weights: &Weights, all_poin
     let others = training.points.len() - training.examples.len();
     let scale = all_points.saturating_sub(training.examples.len() as u64) as f64 / others.max(1) as f64;
     let counts = training.counts(0).into_iter().map(|count| f64::from(count) + 1.0);
-    let totals = totals(ensemble, weights, &vec![0.0; weights.biases.len()]);
+    let totals = totals(training, scores, &vec![0.0; scores.width()]);
     Some(totals.iter().zip(counts).map(|(total, count)| (scale * total / count).ln_1p()).collect())
 }
 
@@ -45,13 +48,18 @@ pub(super) fn from_label_counts(ensemble: &Ensemble, weights: &Weights, all_poin
 ///
 /// Whatever class the pool leans to, it leans alike on both, so random labels give no shift. The steps are shrunk, as
 /// James and Stein's estimate is, by how little the two means differ beyond chance.
-pub(super) fn from_held_back(ensemble: &Ensemble, weights: &Weights, labels: &[HeldBack]) -> Option<Vec<f64>> {
+pub(super) fn from_held_back(
+    training: &Training,
+    scores: &Matrix,
+    weights: &Weights,
+    labels: &[HeldBack],
+) -> Option<Vec<f64>> {
     let columns = weights.biases.len();
-    if labels.len() < LEAST_LABELS || ensemble.training.open_rows().count() < labels.len() {
+    if labels.len() < LEAST_LABELS || training.open_rows().count() < labels.len() {
         return None;
     }
     // A class that goes by its name has no held-back labels to compare with.
-    if ensemble.training.examples.iter().any(|example| example.is_stand_in) {
+    if training.examples.iter().any(|example| example.is_stand_in) {
         return None;
     }
     let count = labels.len() as f64;
@@ -68,8 +76,8 @@ pub(super) fn from_held_back(ensemble: &Ensemble, weights: &Weights, labels: &[H
     }
     let mut shifts = vec![0.0; columns];
     let mut shrinkage = None;
-    for _ in 0..ensemble.training.config.pool.share_steps {
-        let totals = totals(ensemble, weights, &shifts);
+    for _ in 0..training.config.pool.share_steps {
+        let totals = totals(training, scores, &shifts);
         let all: f64 = totals.iter().sum();
         let shares = Vec::from_iter(totals.iter().map(|total| total / all));
         let shrinkage = *shrinkage.get_or_insert_with(|| {

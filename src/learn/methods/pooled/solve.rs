@@ -2,7 +2,7 @@
 
 use super::algebra::{Matrix, add_multiple};
 use super::bulk::BulkScorer;
-use super::context::{FitContext, Inputs, Sweep};
+use super::context::{self, FitContext, Inputs, Sweep};
 use super::ensemble::Ensemble;
 use super::experts::{EXPERTS, Expert};
 use super::fairness::{self, Unfairness};
@@ -204,16 +204,19 @@ impl<'a> FitContext<'a> {
         for expert in experts {
             let kind = expert.kind();
             self.problem.graph.worker.progress.say(format_args!("fitting the expert on {}", kind.evidence()));
-            let fit = expert.fit(self)?;
-            self.bulk.swept.extend(fit.swept.map(|scores| (kind, scores)));
-            self.on_root(|ensemble| {
-                let Some(fit) = fit.of_sample else {
-                    ensemble.usual.remove(&kind);
-                    return Ok(());
-                };
-                ensemble.add(kind, expert.standing(), fit)
-            })?;
+            match expert.fit(self)? {
+                context::Fit::Done { of_sample, swept } => {
+                    self.bulk.swept.extend(swept.map(|scores| (kind, scores)));
+                    self.on_root(|ensemble| ensemble.add(kind, expert.standing(), of_sample))?;
+                }
+                context::Fit::Independent(job) => {
+                    if let Some(ensemble) = &mut self.ensemble {
+                        ensemble.waiting.push((kind, expert.standing(), job));
+                    }
+                }
+            }
         }
+        self.on_root(Ensemble::fit_waiting)?;
         self.embeddings = None;
         Ok(())
     }
@@ -277,8 +280,12 @@ impl<'a> FitContext<'a> {
             }
             Ok(())
         })?;
-        drop(of_members);
-        let hops = hops(links, leanings)?;
+        drop((of_members, model));
+        self.bulk.keep_only_first_lane(columns)?;
+        if let Some((walks, scores)) = self.walks.as_mut().zip(self.bulk.walk_scores.clone()) {
+            walks.scores = scores;
+        }
+        let hops = hops(links, leanings, columns)?;
         let first = Sweep { scores: hops.first.into(), part: self.means.keep(links, &hops.means[0], columns)? };
         let second = Sweep { scores: hops.second.into(), part: self.means.keep(links, &hops.means[1], columns)? };
         if let Some(ensemble) = &mut self.ensemble {
@@ -342,7 +349,9 @@ fn first_pool(ensemble: &mut Ensemble) -> Result<(Vec<Matrix>, Vec<f32>)> {
     let mut probabilities = Vec::new();
     for (lane, scores) in lanes.iter().enumerate() {
         let mut own = scores.copy(training.memory)?;
-        own.each_row_mut(|_, row| training.layout.to_probabilities(row));
+        for rows in own.chunks() {
+            training.layout.to_probabilities(own.write(rows));
+        }
         training.clamp(lane, &mut own);
         probabilities.push(own);
     }
@@ -356,7 +365,7 @@ fn first_pool(ensemble: &mut Ensemble) -> Result<(Vec<Matrix>, Vec<f32>)> {
 fn last_pool(ensemble: &mut Ensemble, all_points: u64, fit: &mut Fit) -> Result<(Vec<Matrix>, Option<Unfairness>)> {
     ensemble.first_pool.clear();
     let mut pool = Pool::weigh(ensemble);
-    pool.adjust(ensemble, all_points);
+    pool.adjust(ensemble, all_points)?;
     let mut lanes = pool.apply(ensemble)?;
     pool.score_held_back_apart(ensemble, &mut lanes)?;
     fit.trust = pool.trust(ensemble);

@@ -177,7 +177,11 @@ impl<'a> Training<'a> {
 
     /// The rows of the points that have no label, and that a label reaches.
     pub fn open_rows(&self) -> impl Iterator<Item = usize> {
-        (0..self.points.len()).filter(|&row| !self.points[row].has_label() && self.points[row].is_reached())
+        (0..self.points.len()).filter(|&row| self.is_open(row))
+    }
+
+    pub fn is_open(&self, row: usize) -> bool {
+        !self.points[row].has_label() && self.points[row].is_reached()
     }
 
     /// For each column, the total probability that a lane's examples give it.
@@ -208,17 +212,24 @@ impl<'a> Training<'a> {
         let mut squares = vec![0.0; self.layout.tasks()];
         let mut first = Vec::new();
         let mut varies = false;
-        scores.each_row_mut(|row, scores| {
-            self.layout.centre(scores);
-            if row == 0 {
-                first = scores.to_vec();
+        let (mut squared, mut totals) = (Vec::new(), Vec::new());
+        for rows in scores.chunks() {
+            let values = scores.write(rows.clone());
+            self.layout.centre(values);
+            if rows.start == 0 {
+                first = values[..self.layout.columns()].to_vec();
             }
-            varies =
-                varies || scores.iter().zip(&first).any(|(score, first)| (score - first).abs() > 1e-3 * first.abs());
-            for (sum, task) in squares.iter_mut().zip(scores.chunks_exact(alternatives)) {
-                *sum += f64::from(self.votes[row] * task.iter().map(|score| score * score).sum::<f32>());
+            let differs = |(score, first): (&f32, &f32)| (score - first).abs() > 1e-3 * first.abs();
+            varies = varies || values.iter().zip(first.iter().cycle()).any(differs);
+            squared.clear();
+            squared.extend(values.iter().map(|score| score * score));
+            self.layout.write_totals(&squared, &mut totals);
+            for (totals, vote) in totals.chunks_exact(squares.len()).zip(&self.votes[rows]) {
+                for (sum, total) in squares.iter_mut().zip(totals) {
+                    *sum += f64::from(vote * total);
+                }
             }
-        });
+        }
         let values = alternatives as f64 * self.votes.iter().copied().map(f64::from).sum::<f64>();
         // Scores that are the same for every point tell nothing apart, and scaling would make their rounding a verdict.
         let factor = |sum: f64| if varies { (1.0 / (sum / values).sqrt().hypot(noise.into())) as f32 } else { 0.0 };

@@ -4,7 +4,9 @@
 //! Newton's method finds its minimum: in full for the weights, and one by one for the biases.
 
 use super::layout::Layout;
-use crate::model::softmax;
+pub(super) use super::log_loss::{HeldBack, Weights};
+use super::log_loss::{Slopes, add_log_loss};
+use crate::model::point::dot;
 use nalgebra::{DMatrix, DVector};
 
 /// How hard the weights' total is pulled towards the usual total.
@@ -12,23 +14,8 @@ const SIZE_PULL: f64 = 4.0;
 /// In nats, over all held-back labels.
 const EARNED: f64 = 0.5;
 const MOST_STEPS: usize = 50;
-/// The search ends when a step gains less than this share of the loss.
+/// The search ends when a step would gain less than this share of the loss.
 const LEAST_GAIN: f64 = 1e-7;
-
-/// A label, and what the experts say of its point in the lane that holds it back.
-pub(super) struct HeldBack {
-    /// Each expert's standardised scores, one after the other.
-    pub scores: Vec<f32>,
-    pub target: Vec<f32>,
-    pub weight: f64,
-}
-
-#[derive(Clone)]
-pub(super) struct Weights {
-    pub experts: Vec<f64>,
-    /// For each column.
-    pub biases: Vec<f64>,
-}
 
 /// What is believed before any label is tested.
 #[derive(Clone)]
@@ -43,27 +30,6 @@ pub(super) struct Prior {
     pub pull: f64,
     /// Without one, the biases stay the usual ones.
     pub bias_pull: Option<f64>,
-}
-
-/// The loss, and its first and second derivatives.
-struct Slopes {
-    loss: f64,
-    gradient: DVector<f64>,
-    curvature: DMatrix<f64>,
-    bias_gradient: Vec<f64>,
-    bias_curvature: Vec<f64>,
-}
-
-impl Weights {
-    /// Sets `pooled` from each expert's `scores`.
-    pub fn pool<'s>(&self, scores: impl Iterator<Item = &'s [f32]>, pooled: &mut [f64]) {
-        pooled.copy_from_slice(&self.biases);
-        for (scores, weight) in scores.zip(&self.experts) {
-            for (sum, &score) in pooled.iter_mut().zip(scores) {
-                *sum += weight * f64::from(score);
-            }
-        }
-    }
 }
 
 impl Prior {
@@ -100,16 +66,20 @@ impl Prior {
         let mut slopes = self.slopes(labels, &weights);
         for _ in 0..MOST_STEPS {
             let step = self.newton_step(&weights, &slopes);
-            let lengths = std::iter::successors(Some(1.0), |length| Some(length / 2.0)).take(10);
-            let mut tried =
-                lengths.map(|length| self.moved(&weights, &step, length)).map(|it| (self.slopes(labels, &it), it));
-            let Some((next, moved)) = tried.find(|(next, _)| next.loss < slopes.loss) else { break };
-            let gain = slopes.loss - next.loss;
-            slopes = next;
-            weights = moved;
-            if gain < LEAST_GAIN * slopes.loss {
+            // Newton's decrement says what the step will gain, more exactly than two losses in f32 can.
+            let slope = slopes.gradient.dot(&DVector::from_column_slice(&step.experts))
+                + dot(&slopes.bias_gradient, &step.biases);
+            if -slope / 2.0 < LEAST_GAIN * slopes.loss {
                 break;
             }
+            let lengths = std::iter::successors(Some(1.0), |length| Some(length / 2.0)).take(10);
+            let mut tried = lengths
+                .take_while(|length| -slope * length >= LEAST_GAIN * slopes.loss)
+                .map(|length| self.moved(&weights, &step, length))
+                .map(|moved| (self.slopes(labels, &moved), moved));
+            let Some((next, moved)) = tried.find(|(next, _)| next.loss < slopes.loss) else { break };
+            slopes = next;
+            weights = moved;
         }
         self.keep_some_weight(&mut weights, labels.iter().map(|label| label.weight).sum());
         let total: f64 = weights.experts.iter().map(|weight| weight.abs()).sum();
@@ -169,38 +139,8 @@ impl Prior {
 
     fn slopes(&self, labels: &[&HeldBack], weights: &Weights) -> Slopes {
         let mut slopes = self.slopes_of_prior(weights);
-        let experts = weights.experts.len();
-        let columns = self.layout.columns();
-        let alternatives = self.layout.alternatives();
-        let mut pooled = vec![0.0; columns];
-        let mut means = vec![0.0; experts];
-        for label in labels {
-            weights.pool(label.scores.chunks_exact(columns), &mut pooled);
-            for (probabilities, first) in pooled.chunks_exact_mut(alternatives).zip((0..).step_by(alternatives)) {
-                let target = &label.target[first..][..alternatives];
-                let scores = |expert: usize| {
-                    label.scores[expert * columns + first..][..alternatives].iter().map(|&it| f64::from(it))
-                };
-                let aimed: f64 =
-                    probabilities.iter().zip(target).map(|(score, &wanted)| score * f64::from(wanted)).sum();
-                slopes.loss += label.weight * (softmax(probabilities) - aimed);
-                for (column, (probability, &wanted)) in (first..).zip(probabilities.iter().zip(target)) {
-                    slopes.bias_gradient[column] += label.weight * (probability - f64::from(wanted));
-                    slopes.bias_curvature[column] += label.weight * probability * (1.0 - probability);
-                }
-                for expert in 0..experts {
-                    means[expert] = scores(expert).zip(&*probabilities).map(|(score, p)| score * p).sum();
-                    let aimed: f64 = scores(expert).zip(target).map(|(score, &wanted)| score * f64::from(wanted)).sum();
-                    slopes.gradient[expert] += label.weight * (means[expert] - aimed);
-                    for (other, other_mean) in means[..=expert].iter().enumerate() {
-                        let product: f64 =
-                            scores(expert).zip(scores(other)).zip(&*probabilities).map(|((a, b), p)| a * b * p).sum();
-                        slopes.curvature[(expert, other)] += label.weight * (product - means[expert] * other_mean);
-                    }
-                }
-            }
-        }
-        slopes.curvature.fill_upper_triangle_with_lower_triangle();
+        let experts = Vec::from_iter((0..weights.experts.len()).filter(|&expert| self.usual.experts[expert] != 0.0));
+        add_log_loss(self.layout, labels, &experts, weights, &mut slopes);
         slopes
     }
 

@@ -8,7 +8,7 @@ use crate::config::ConfigChoice;
 use crate::engine::Graph;
 use crate::ingest::build::{self, Inputs, Intake};
 use crate::learn::fitting::Parameters;
-use crate::learn::labels::{GivenLabels, LabelFiles, Strictness, read_label_files};
+use crate::learn::labels::{Folds, GivenLabels, LabelFiles, Strictness, read_label_files};
 use crate::learn::methods::Problem;
 use crate::runtime::worker::on_workers;
 use crate::store::{Store, StoreMetadata};
@@ -71,7 +71,7 @@ pub(in crate::learn::methods) fn with_problem(settings: &str, job: fn(Problem, &
         labels.store(&mut store, None)?;
         let graph = &Graph::open(worker, &store);
         let mut given = GivenLabels::load(graph, &store, &config, Strictness::Refuse)?;
-        given.hold_back(graph, &config.validation, false)?;
+        given.hold_back(graph, Folds::of(graph, &config.validation, &given))?;
         job(Problem { graph, config: &config, given: &given }, &store)
     });
 }

@@ -2,10 +2,12 @@
 
 use crate::base::error::Result;
 use crate::learn::fitting::Columns;
+use crate::model::point::{add_multiple, scale_rows};
 use crate::runtime::memory::{Array, Memory};
 use bytemuck::Pod;
 use multiversion::multiversion;
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DMatrixView};
+use std::borrow::Borrow;
 use std::ops::Range;
 
 /// A thread may hold this many small matrices in its workspace.
@@ -146,24 +148,37 @@ impl<T: Pod> Matrix<T> {
     }
 
     /// Puts `parts`, which have the same rows, side by side.
-    pub fn join(memory: &Memory, parts: Vec<Self>) -> Result<Self> {
-        let mut joined = Self::zeros(memory, parts[0].rows, parts.iter().map(Self::width).sum())?;
-        let mut first = 0;
-        for part in parts {
-            joined.zip_rows(&part, |_, row, part| row[first..][..part.len()].copy_from_slice(part));
-            first += part.width;
+    pub fn join(memory: &Memory, parts: Vec<impl Borrow<Self>>) -> Result<Self> {
+        let parts = Vec::from_iter(parts.iter().map(Borrow::borrow));
+        let width = parts.iter().map(|part| part.width).sum();
+        let mut joined = Self::zeros(memory, parts[0].rows, width)?;
+        for rows in joined.chunks() {
+            let values = joined.write(rows.clone());
+            let mut first = 0;
+            for part in parts.iter().filter(|part| part.width > 0) {
+                for (row, own) in values.chunks_exact_mut(width).zip(part.read(rows.clone()).chunks_exact(part.width)) {
+                    row[first..][..own.len()].copy_from_slice(own);
+                }
+                first += part.width;
+            }
         }
         Ok(joined)
     }
 }
 
 impl Matrix {
+    /// `other` has the same shape.
+    pub fn add_multiple(&mut self, factor: f32, other: &Self) {
+        for rows in self.chunks() {
+            add_multiple(self.write(rows.clone()), factor, other.read(rows));
+        }
+    }
+
     pub fn scale_rows(&mut self, factors: &[f32]) {
-        self.each_row_mut(|row, values| {
-            for value in values {
-                *value *= factors[row];
-            }
-        });
+        let width = self.width.max(1);
+        for rows in self.chunks() {
+            scale_rows(self.write(rows.clone()), &factors[rows], width);
+        }
     }
 
     pub fn scale_columns(&mut self, factors: &[f32]) {
@@ -223,10 +238,13 @@ impl Matrix {
     /// The products of all pairs of columns. They are in f64, as squares span twice the digits.
     pub fn gram(&self) -> DMatrix<f64> {
         let mut gram = DMatrix::zeros(self.width, self.width);
+        let mut wide = Vec::new();
         for rows in self.chunks() {
-            let wide = self.read(rows.clone()).iter().copied().map(f64::from);
-            let transposed = DMatrix::from_iterator(self.width, rows.len(), wide);
-            gram.gemm(1.0, &transposed, &transposed.transpose(), 1.0);
+            wide.clear();
+            wide.extend(self.read(rows.clone()).iter().copied().map(f64::from));
+            let transposed = DMatrixView::from_slice(&wide, self.width, rows.len());
+            let upright = DMatrixView::from_slice_with_strides(&wide, rows.len(), self.width, self.width, 1);
+            gram.gemm(1.0, &transposed, &upright, 1.0);
         }
         gram
     }

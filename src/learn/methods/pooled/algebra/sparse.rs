@@ -5,6 +5,7 @@
 
 use super::matrix::Matrix;
 use crate::base::error::Result;
+use crate::model::point::scale_rows;
 use crate::runtime::cluster::check_interrupt;
 use crate::runtime::memory::{Memory, prefetch};
 use bytemuck::{Pod, Zeroable};
@@ -61,21 +62,21 @@ struct Run<'a> {
     width: usize,
 }
 
-/// Rows of the dense side, which start at a cache line so that none lies in more lines than it must.
-struct Panel<const WIDTH: usize> {
-    values: Vec<f32>,
-    rows: usize,
+/// What a dense matrix is multiplied by.
+#[derive(Clone, Copy)]
+enum Product<'a> {
+    Plain,
+    Transposed,
+    /// The matrix times its transpose, perhaps with a factor for each column between the two.
+    Gram(Option<&'a [f32]>),
 }
 
-impl<const WIDTH: usize> Panel<WIDTH> {
-    fn zeros(rows: usize) -> Self {
-        Self { values: vec![0.0; rows * WIDTH + LINE_VALUES], rows }
-    }
-
-    fn rows_mut(&mut self) -> &mut [[f32; WIDTH]] {
-        let start = self.values.as_ptr().align_offset(LINE_VALUES * size_of::<f32>());
-        &mut self.values[start..].as_chunks_mut().0[..self.rows]
-    }
+/// Rows of zeros in `buffer`. They start at a cache line, so that none lies in more lines than it must.
+fn zero_rows<const WIDTH: usize>(buffer: &mut Vec<f32>, rows: usize) -> &mut [[f32; WIDTH]] {
+    buffer.clear();
+    buffer.resize(rows * WIDTH + LINE_VALUES, 0.0);
+    let start = buffer.as_ptr().align_offset(LINE_VALUES * size_of::<f32>());
+    &mut buffer[start..].as_chunks_mut().0[..rows]
 }
 
 impl Sparse {
@@ -104,32 +105,39 @@ impl Sparse {
 
     /// This matrix times `dense`, which has a row for each of its columns.
     pub fn times(&self, memory: &Memory, dense: &Matrix, values: Values) -> Result<Matrix> {
-        let mut product = Matrix::zeros(memory, self.rows(), dense.width())?;
-        for panel in self.panels(memory, dense.width()) {
-            match panel.len() {
-                ..=4 => self.gather::<4>(dense, panel, values, &mut product),
-                5..=8 => self.gather::<8>(dense, panel, values, &mut product),
-                9..=16 => self.gather::<16>(dense, panel, values, &mut product),
-                17..=32 => self.gather::<32>(dense, panel, values, &mut product),
-                33..=48 => self.gather::<48>(dense, panel, values, &mut product),
-                _ => self.gather::<80>(dense, panel, values, &mut product),
-            }?;
-        }
-        Ok(product)
+        self.product(memory, dense, values, Product::Plain)
     }
 
     /// The transpose of this matrix times `dense`, which has the same rows.
     pub fn transposed_times(&self, memory: &Memory, dense: &Matrix, values: Values) -> Result<Matrix> {
-        let mut product = Matrix::zeros(memory, self.columns, dense.width())?;
+        self.product(memory, dense, values, Product::Transposed)
+    }
+
+    /// This matrix times its transpose times `dense`, which has the same rows.
+    pub fn gram_times(&self, memory: &Memory, dense: &Matrix) -> Result<Matrix> {
+        self.product(memory, dense, Values::Plain, Product::Gram(None))
+    }
+
+    /// The same, with each column of this matrix weighted by its factor.
+    pub fn weighted_gram_times(&self, memory: &Memory, factors: &[f32], dense: &Matrix) -> Result<Matrix> {
+        self.product(memory, dense, Values::Plain, Product::Gram(Some(factors)))
+    }
+
+    fn product(&self, memory: &Memory, dense: &Matrix, values: Values, kind: Product) -> Result<Matrix> {
+        let rows = if matches!(kind, Product::Transposed) { self.columns } else { self.rows() };
+        let mut product = Matrix::zeros(memory, rows, dense.width())?;
+        // One buffer serves all panels, as fresh pages cost more than the arithmetic does.
+        let mut buffer = Vec::new();
         for panel in self.panels(memory, dense.width()) {
-            match panel.len() {
-                ..=4 => self.scatter::<4>(dense, panel, values, &mut product),
-                5..=8 => self.scatter::<8>(dense, panel, values, &mut product),
-                9..=16 => self.scatter::<16>(dense, panel, values, &mut product),
-                17..=32 => self.scatter::<32>(dense, panel, values, &mut product),
-                33..=48 => self.scatter::<48>(dense, panel, values, &mut product),
-                _ => self.scatter::<80>(dense, panel, values, &mut product),
-            }?;
+            let multiply = match panel.len() {
+                ..=4 => Self::multiply_panel::<4>,
+                5..=8 => Self::multiply_panel::<8>,
+                9..=16 => Self::multiply_panel::<16>,
+                17..=32 => Self::multiply_panel::<32>,
+                33..=48 => Self::multiply_panel::<48>,
+                _ => Self::multiply_panel::<80>,
+            };
+            multiply(self, dense, panel, values, kind, &mut buffer, &mut product)?;
         }
         Ok(product)
     }
@@ -156,37 +164,36 @@ impl Sparse {
         Run { starts: &self.starts[rows.start..=rows.end], entries, panel: panel.clone(), width }
     }
 
-    fn gather<const WIDTH: usize>(
+    fn multiply_panel<const WIDTH: usize>(
         &self,
         dense: &Matrix,
         panel: Range<usize>,
         values: Values,
+        kind: Product,
+        buffer: &mut Vec<f32>,
         product: &mut Matrix,
     ) -> Result<()> {
-        let mut packed = Panel::<WIDTH>::zeros(self.columns);
-        let packed = packed.rows_mut();
-        dense.each_row(|row, values| packed[row][..panel.len()].copy_from_slice(&values[panel.clone()]));
-        for rows in self.runs(dense.width()) {
-            check_interrupt()?;
-            gather_run(&self.run(&rows, &panel, dense.width()), packed, values, product.write(rows));
+        let width = dense.width();
+        let packed = zero_rows::<WIDTH>(buffer, self.columns);
+        if matches!(kind, Product::Plain) {
+            dense.each_row(|row, values| packed[row][..panel.len()].copy_from_slice(&values[panel.clone()]));
+        } else {
+            for rows in self.runs(width) {
+                check_interrupt()?;
+                scatter_run(&self.run(&rows, &panel, width), dense.read(rows), values, packed);
+            }
         }
-        Ok(())
-    }
-
-    fn scatter<const WIDTH: usize>(
-        &self,
-        dense: &Matrix,
-        panel: Range<usize>,
-        values: Values,
-        product: &mut Matrix,
-    ) -> Result<()> {
-        let mut packed = Panel::<WIDTH>::zeros(self.columns);
-        let packed = packed.rows_mut();
-        for rows in self.runs(dense.width()) {
-            check_interrupt()?;
-            scatter_run(&self.run(&rows, &panel, dense.width()), dense.read(rows), values, packed);
+        if matches!(kind, Product::Transposed) {
+            product.each_row_mut(|row, values| values[panel.clone()].copy_from_slice(&packed[row][..panel.len()]));
+            return Ok(());
         }
-        product.each_row_mut(|row, values| values[panel.clone()].copy_from_slice(&packed[row][..panel.len()]));
+        if let Product::Gram(Some(factors)) = kind {
+            scale_rows(packed.as_flattened_mut(), factors, WIDTH);
+        }
+        for rows in self.runs(width) {
+            check_interrupt()?;
+            gather_run(&self.run(&rows, &panel, width), packed, values, product.write(rows));
+        }
         Ok(())
     }
 }
@@ -278,6 +285,9 @@ mod tests {
             check(sparse.times(&memory, &dense, Values::Plain).unwrap(), &cell);
             check(sparse.times(&memory, &dense, Values::Squared).unwrap(), &|row, other| cell(row, other).powi(2));
             check(sparse.transposed_times(&memory, &dense, Values::Plain).unwrap(), &|row, other| cell(other, row));
+            let factors = Vec::from_iter((0..9).map(|column| column as f32));
+            let gram = |a: usize, b: usize| (0..9).map(|it| cell(a, it) * factors[it] * cell(b, it)).sum();
+            check(sparse.weighted_gram_times(&memory, &factors, &dense).unwrap(), &gram);
         }
     }
 }

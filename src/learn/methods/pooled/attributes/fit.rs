@@ -33,7 +33,7 @@ pub(crate) struct OnAttributes<M> {
 pub(crate) fn fit_attributes<M: RowModel>(context: &mut FitContext, fit: fn(&Examples) -> Result<M>) -> Result<Fit> {
     let regions = AttributeRegions::look_up(context.problem.graph.worker, context.bulk.store)?;
     let of_sample = context.on_root(|ensemble| fit_lanes(ensemble, &regions, fit))?.flatten();
-    Ok(Fit { of_sample, swept: None })
+    Ok(Fit::unswept(of_sample))
 }
 
 /// None if no example has an attribute that varies.

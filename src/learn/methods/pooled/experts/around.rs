@@ -41,7 +41,7 @@ impl Expert for Around {
     fn fit(&self, context: &mut FitContext) -> Result<Fit> {
         let links = context.links();
         let embeddings = context.take_embeddings()?;
-        let Hops { first, second, means } = hops(links, centred_directions(context, &embeddings)?)?;
+        let Hops { first, second, means } = hops(links, centred_directions(context, &embeddings)?, DIRECTIONS)?;
         let features = |row: usize, features: &mut [f32]| {
             let (own, around) = features.split_at_mut(FEATURES);
             embedding::write_features(embeddings.row(row), own);
@@ -103,7 +103,7 @@ fn centred_directions(context: &mut FitContext, embeddings: &Array<f32>) -> Resu
 
 /// For each own region, the sum of these means times their coefficients.
 fn project(links: &Links, terms: &[(&Array<f32>, &[f32])], columns: usize) -> Result<Array<f32>> {
-    let mut sums = Array::streamed(links.graph.worker.memory, links.graph.own_regions(), columns)?;
+    let mut sums = links.graph.streamed_region_array(columns)?;
     for (means, coefficients) in terms {
         for rows in if columns > DIRECTIONS { sums.chunks() } else { means.chunks() } {
             let sums = sums.write(rows.clone()).chunks_exact_mut(columns);

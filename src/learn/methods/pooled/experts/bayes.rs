@@ -16,6 +16,9 @@ use crate::learn::methods::pooled::words::ridge::Coefficients;
 const START_PULL: f32 = 3.0;
 const PULL: f32 = 1.5;
 
+/// A held-back lane makes this many times fewer sweeps. The later ones move too few points for its labels to show it.
+const HELD_BACK_SAVING: u64 = 3;
+
 /// The anchor sums scores of size 1. One whose root mean square is below this holds only their rounding.
 const LEAST_ANCHOR: f32 = 0.01;
 
@@ -53,7 +56,7 @@ fn fit_lane(ensemble: &Ensemble, anchors: &UsualWeights, lane: usize) -> Result<
     let mut anchor = training.zeros(training.points.len(), layout.columns())?;
     for (&kind, &weight) in anchors {
         if let Some(scores) = ensemble.scores_of(kind, lane) {
-            anchor.zip_rows(scores, |_, sum, scores| add_multiple(sum, weight as f32, scores));
+            anchor.add_multiple(weight as f32, scores);
         }
     }
     let factors = training.standardise(&mut anchor, Standing::PLAIN.noise);
@@ -69,7 +72,7 @@ fn fit_lane(ensemble: &Ensemble, anchors: &UsualWeights, lane: usize) -> Result<
         scores
     };
     let mut probabilities = pulled(training.zeros(anchor.rows(), anchor.width())?, START_PULL);
-    let mut left = ensemble.sweeps;
+    let mut left = if lane == 0 { ensemble.sweeps } else { ensemble.sweeps.div_ceil(HELD_BACK_SAVING) };
     loop {
         training.clamp(lane, &mut probabilities);
         let mut swept = sweep(training, ensemble.corpus(), probabilities)?;

@@ -33,8 +33,8 @@ impl Expert for Markup {
         Standing { anchor_weight: 0.2, ..Standing::OPTIONAL }
     }
 
-    fn fit(&self, context: &mut FitContext) -> Result<Fit> {
-        fit_view(context, PENALTY, |_| Ok(MarkupView))
+    fn fit(&self, _: &mut FitContext) -> Result<Fit> {
+        Ok(fit_view(PENALTY, |_| Ok(MarkupView)))
     }
 
     fn load(&self, section: Section) -> Result<SharedExpert> {

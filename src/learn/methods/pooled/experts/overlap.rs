@@ -41,8 +41,8 @@ impl Expert for Overlap {
         Standing { is_veto: true, ..Standing::PLAIN }
     }
 
-    fn fit(&self, context: &mut FitContext) -> Result<Fit> {
-        Ok(Fit { of_sample: context.on_root(|ensemble| fit(ensemble))?.flatten(), swept: None })
+    fn fit(&self, _: &mut FitContext) -> Result<Fit> {
+        Ok(Fit::independent(fit))
     }
 
     fn load(&self, section: Section) -> Result<SharedExpert> {

@@ -15,13 +15,13 @@ impl Expert for Pairs {
         inputs.has_terms
     }
 
-    fn fit(&self, context: &mut FitContext) -> Result<Fit> {
-        context.fit_to_sample(|ensemble| {
+    fn fit(&self, _: &mut FitContext) -> Result<Fit> {
+        Ok(Fit::independent(|ensemble| {
             let training = &ensemble.training;
             let terms = ensemble.corpus().with_pairs();
             let (lanes, scores) = fit_to_sample(training, Some(terms), None, training.config.pool.pairs_penalty)?;
-            Ok(SampleFit::new(LinearInTerms { input: TermInput::TfIdf, lanes }, scores))
-        })
+            Ok(Some(SampleFit::new(LinearInTerms { input: TermInput::TfIdf, lanes }, scores)))
+        }))
     }
 
     fn load(&self, section: Section) -> Result<SharedExpert> {

@@ -24,8 +24,8 @@ impl Expert for Pieces {
         Standing { anchor_weight: 0.3, is_costly: true, ..Standing::OPTIONAL }
     }
 
-    fn fit(&self, context: &mut FitContext) -> Result<Fit> {
-        fit_view(context, PENALTY, |_| Ok(PiecesView))
+    fn fit(&self, _: &mut FitContext) -> Result<Fit> {
+        Ok(fit_view(PENALTY, |_| Ok(PiecesView)))
     }
 
     fn load(&self, section: Section) -> Result<SharedExpert> {

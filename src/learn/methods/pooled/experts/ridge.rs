@@ -20,14 +20,14 @@ impl Expert for TopicRidge {
         Standing { anchor_weight: 0.7, ..Standing::PLAIN }
     }
 
-    fn fit(&self, context: &mut FitContext) -> Result<Fit> {
-        context.fit_to_sample(|ensemble| {
+    fn fit(&self, _: &mut FitContext) -> Result<Fit> {
+        Ok(Fit::independent(|ensemble| {
             let training = &ensemble.training;
             let scales = ensemble.embeddings.as_ref().map(|it| embedding::at_all_widths(training, it)).transpose()?;
             let terms = ensemble.corpus().without_pairs();
             let (lanes, scores) = fit_to_sample(training, Some(terms), scales.as_ref(), training.config.pool.penalty)?;
-            Ok(SampleFit::new(LinearInTerms { input: TermInput::TfIdfWithoutPairs, lanes }, scores))
-        })
+            Ok(Some(SampleFit::new(LinearInTerms { input: TermInput::TfIdfWithoutPairs, lanes }, scores)))
+        }))
     }
 
     fn load(&self, section: Section) -> Result<SharedExpert> {

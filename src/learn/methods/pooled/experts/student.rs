@@ -15,7 +15,7 @@ impl Expert for Student {
     }
 
     fn fit(&self, _: &mut FitContext) -> Result<Fit> {
-        Ok(Fit { of_sample: None, swept: None })
+        Ok(Fit::unswept(None))
     }
 
     fn load(&self, section: Section) -> Result<SharedExpert> {

@@ -32,8 +32,8 @@ impl Expert for Style {
         Standing { anchor_weight: 0.3, is_costly: true, ..Standing::OPTIONAL }
     }
 
-    fn fit(&self, context: &mut FitContext) -> Result<Fit> {
-        fit_view(context, PENALTY, StyleView::learn)
+    fn fit(&self, _: &mut FitContext) -> Result<Fit> {
+        Ok(fit_view(PENALTY, StyleView::learn))
     }
 
     fn load(&self, section: Section) -> Result<SharedExpert> {

@@ -28,8 +28,9 @@ impl Expert for Ties {
         let graph = context.problem.graph;
         // A family's ids start with its largest regions, and those past this are too small to learn from a sample.
         let regions = |family: FamilyId| graph.families[family].regions.min(HASHED_SLOTS as u32);
-        let families = context.links().families.iter().map(|&family| (family, regions(family))).collect();
-        fit_view(context, PENALTY, |_| Ok(TiesView { families }))
+        let view =
+            TiesView { families: context.links().families.iter().map(|&family| (family, regions(family))).collect() };
+        Ok(fit_view(PENALTY, move |_| Ok(view.clone())))
     }
 
     fn load(&self, section: Section) -> Result<SharedExpert> {

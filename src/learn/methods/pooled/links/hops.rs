@@ -1,6 +1,6 @@
 //! What the first pool says of a point's neighbours, and of theirs.
 
-use super::operator::{Degrees, Links, inverse};
+use super::operator::{Degrees, Links, column_blocks, inverse, keep_block};
 use crate::base::error::Result;
 use crate::runtime::memory::Array;
 
@@ -37,39 +37,48 @@ impl Degrees {
     }
 }
 
-/// `leanings` has each own point's probabilities less their mean over all points. Collective.
-pub(crate) fn hops(links: &Links, mut leanings: Array<f32>) -> Result<Hops> {
+/// `leanings` has each own point's probabilities less their mean over all points. The regions' means are given for the
+/// first `kept` columns. Collective.
+pub(crate) fn hops(links: &Links, mut leanings: Array<f32>, kept: usize) -> Result<Hops> {
     let columns = leanings.width();
-    let mut steps = links.steps(columns)?;
+    let blocks = column_blocks(columns);
+    let mut steps = links.steps_for(&blocks)?;
     let width = steps.width;
-    let mut first = links.graph.point_array(columns)?;
-    let first_means = steps.means_of(&leanings, columns)?;
+    let mut first_means = steps.new_means()?;
     let mut second_means = steps.new_means()?;
-    // A point's row of `leanings` is needed only until its next one is known, so the one array serves for all three.
-    steps.advance(&first_means, &mut second_means, &mut |shard, points, rows| {
-        let own_rows = shard.rows_of(&points);
-        let kept = leanings.write(own_rows.clone()).chunks_exact_mut(columns);
-        let kept = kept.zip(first.write(own_rows.clone()).chunks_exact_mut(columns));
-        for ((row, degrees), (own, first)) in rows.chunks_exact_mut(width).zip(links.degrees.read(own_rows)).zip(kept) {
-            degrees.leave_out(row, own);
-            let factor = degrees.first_hop_factor();
-            for ((own, first), &mean) in own.iter_mut().zip(first).zip(&*row) {
-                *own = mean;
-                *first = factor * mean;
+    let mut first = links.graph.point_array(columns)?;
+    let mut means = [links.graph.streamed_region_array(kept)?, links.graph.streamed_region_array(kept)?];
+    for block in blocks {
+        steps.write_means(&leanings, block.clone(), &mut first_means)?;
+        // A point's row of `leanings` is needed only until its next one is known, so the one array serves for all three.
+        steps.advance(&first_means, &mut second_means, &mut |shard, points, rows| {
+            let own_rows = shard.rows_of(&points);
+            let kept = leanings.write(own_rows.clone()).chunks_exact_mut(columns);
+            let kept = kept.zip(first.write(own_rows.clone()).chunks_exact_mut(columns));
+            let rows = rows.chunks_exact_mut(width).zip(links.degrees.read(own_rows));
+            for ((row, degrees), (own, first)) in rows.zip(kept) {
+                degrees.leave_out(row, &own[block.clone()]);
+                let factor = degrees.first_hop_factor();
+                for ((own, first), &mean) in own[block.clone()].iter_mut().zip(&mut first[block.clone()]).zip(&*row) {
+                    *own = mean;
+                    *first = factor * mean;
+                }
             }
-        }
-        Ok(())
-    })?;
-    steps.finish(&second_means, &mut |shard, points, rows| {
-        let own_rows = shard.rows_of(&points);
-        let kept = leanings.write(own_rows.clone()).chunks_exact_mut(columns);
-        for ((row, degrees), own) in rows.chunks_exact_mut(width).zip(links.degrees.read(own_rows)).zip(kept) {
-            degrees.leave_out(row, own);
-            own.copy_from_slice(&row[..columns]);
-        }
-        Ok(())
-    })?;
-    Ok(Hops { first, second: leanings, means: [first_means, second_means] })
+            Ok(())
+        })?;
+        steps.finish(&second_means, &mut |shard, points, rows| {
+            let own_rows = shard.rows_of(&points);
+            let kept = leanings.write(own_rows.clone()).chunks_exact_mut(columns);
+            for ((row, degrees), own) in rows.chunks_exact_mut(width).zip(links.degrees.read(own_rows)).zip(kept) {
+                degrees.leave_out(row, &own[block.clone()]);
+                own[block.clone()].copy_from_slice(&row[..block.len()]);
+            }
+            Ok(())
+        })?;
+        keep_block(&first_means, &block, &mut means[0]);
+        keep_block(&second_means, &block, &mut means[1]);
+    }
+    Ok(Hops { first, second: leanings, means })
 }
 
 /// For each own point, the mean of its neighbours' `values`. Also gives the regions' means of them. Collective.

@@ -16,6 +16,10 @@ use crate::store::{FamilySource, Relation, Role, Store};
 use bytemuck::{Pod, Zeroable};
 use std::ops::Range;
 
+/// Rows of up to this many columns are swept whole, and wider ones in blocks of at most the second number.
+const WIDEST_WHOLE: usize = 64;
+const BLOCK: usize = 48;
+
 /// What stays the same of a point's links.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -55,7 +59,7 @@ impl<'a> Links<'a> {
         let mut graph = Graph::open(whole.worker, &links_only);
         let is_edges = |family: &FamilyId| whole.families[*family].source == FamilySource::Edges;
         reply_to_own_neighbourhoods(&mut graph, store, &Vec::from_iter(families.iter().copied().filter(is_edges)))?;
-        let per_region = || Array::streamed(graph.worker.memory, graph.own_regions(), 1);
+        let per_region = || graph.streamed_region_array(1);
         let mut strengths = per_region()?;
         let in_whole = whole.stripes.iter().filter(|stripe| families.contains(&stripe.family));
         for (stripe, in_whole) in graph.stripes.iter().zip(in_whole) {
@@ -82,7 +86,7 @@ impl<'a> Links<'a> {
         let weightings = self.weightings();
         let Self { graph, totals, strengths, degrees, .. } = self;
         let mut sweeper = Sweeper::<f32>::new(graph, WIDTH, weightings)?;
-        let mut sums = Array::streamed(graph.worker.memory, graph.own_regions(), WIDTH)?;
+        let mut sums = graph.streamed_region_array(WIDTH)?;
         sweeper.scatter(&mut sums, &mut |batch| {
             for (_, replies) in batch.families() {
                 replies.fill(1.0);
@@ -122,10 +126,41 @@ impl<'a> Links<'a> {
         })
     }
 
+    /// Steps that carry these blocks, one at a time. Collective.
+    pub fn steps_for(&self, blocks: &[Range<usize>]) -> Result<Steps<'_>> {
+        self.steps(blocks[0].len())
+    }
+
     /// Steps that carry this many values for each point. Collective.
     pub fn steps(&self, columns: usize) -> Result<Steps<'_>> {
         let width = padded_width(columns);
         Ok(Steps { links: self, sweeper: Sweeper::new(&self.graph, width, self.weightings())?, width })
+    }
+}
+
+/// Cuts this many columns into blocks of about equal width, the widest first.
+///
+/// Columns do not depend on each other. A sweep over narrow rows needs less memory, and finds more of it in the cache.
+pub(crate) fn column_blocks(columns: usize) -> Vec<Range<usize>> {
+    let width = if columns <= WIDEST_WHOLE { columns } else { padded_width(columns.div_ceil(columns.div_ceil(BLOCK))) };
+    (0..columns).step_by(width).map(|first| first..columns.min(first + width)).collect()
+}
+
+/// Copies these `columns` of each row of `from` into that row of `to`, from its column `first` on.
+pub(crate) fn copy_columns(from: &Array<f32>, columns: Range<usize>, to: &mut Array<f32>, first: usize) {
+    let width = to.width();
+    for rows in if width > from.width() { to.chunks() } else { from.chunks() } {
+        for (to, from) in to.write(rows.clone()).chunks_exact_mut(width).zip(from.read(rows).chunks_exact(from.width()))
+        {
+            to[first..][..columns.len()].copy_from_slice(&from[columns.clone()]);
+        }
+    }
+}
+
+/// Copies the `block` that `means` holds into its place in `kept`, as far as that has room for it.
+pub(crate) fn keep_block(means: &Array<f32>, block: &Range<usize>, kept: &mut Array<f32>) {
+    if block.start < kept.width() {
+        copy_columns(means, 0..block.end.min(kept.width()) - block.start, kept, block.start);
     }
 }
 
@@ -195,17 +230,22 @@ impl Steps<'_> {
         Ok(())
     }
 
-    /// The regions' means of the first `columns` of the points' `values`. Collective.
-    pub fn means_of(&mut self, values: &Array<f32>, columns: usize) -> Result<Array<f32>> {
+    /// Sets `means` to the regions' means of these `columns` of the points' `values`. Collective.
+    pub fn write_means(&mut self, values: &Array<f32>, columns: Range<usize>, means: &mut Array<f32>) -> Result<()> {
         let width = self.width;
-        let mut means = self.new_means()?;
-        self.start(&mut means, &mut |shard, points, rows| {
+        self.start(means, &mut |shard, points, rows| {
             let own = values.read(shard.rows_of(&points)).chunks_exact(values.width());
             for (row, own) in rows.chunks_exact_mut(width).zip(own) {
-                row[..columns].copy_from_slice(&own[..columns]);
+                row[..columns.len()].copy_from_slice(&own[columns.clone()]);
             }
             Ok(())
-        })?;
+        })
+    }
+
+    /// The regions' means of the first `columns` of the points' `values`. Collective.
+    pub fn means_of(&mut self, values: &Array<f32>, columns: usize) -> Result<Array<f32>> {
+        let mut means = self.new_means()?;
+        self.write_means(values, 0..columns, &mut means)?;
         Ok(means)
     }
 

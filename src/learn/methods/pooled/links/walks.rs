@@ -4,7 +4,7 @@
 //! The visits are the fixed point of v = damping · W (v + u) / degree, where u is a label over the root of its point's
 //! degree. Only the regions keep a state, and Anderson acceleration shortens the way.
 
-use super::operator::{Links, Steps, inverse};
+use super::operator::{Links, Steps, column_blocks, inverse, keep_block};
 use crate::base::error::Result;
 use crate::base::ids::ClassId;
 use crate::engine::{Anderson, Shard};
@@ -26,7 +26,7 @@ pub(crate) const FLOOR: f32 = 0.3;
 pub(crate) struct Walks {
     /// For each own point and lane, ln(1 + visits / [`FLOOR`]).
     pub scores: Array<f32>,
-    /// For each own region and lane, the mean of v + u over the points that reply to it.
+    /// For each own region, lane 0's mean of v + u over the points that reply to it.
     pub means: Array<f32>,
     pub fit: Fit,
 }
@@ -84,10 +84,15 @@ impl<'a> Sources<'a> {
         }
     }
 
-    fn add_all(&self, shard: &Shard, points: Range<usize>, rows: &mut [f32]) {
+    /// Adds the labels' u to `rows`, which hold this `block` of the columns.
+    fn add_all(&self, shard: &Shard, points: Range<usize>, block: &Range<usize>, rows: &mut [f32]) {
         let width = rows.len() / points.len();
+        let mut source = Vec::new();
         for label in self.problem.given.among(shard, points.clone()) {
-            self.add(shard, label, &mut rows[(label.point().index() - points.start) * width..][..width]);
+            source.clear();
+            source.resize(self.factors.len(), 0.0);
+            self.add(shard, label, &mut source);
+            add_multiple(&mut rows[(label.point().index() - points.start) * width..], 1.0, &source[block.clone()]);
         }
     }
 
@@ -108,24 +113,32 @@ pub(crate) fn walk(problem: Problem, links: &Links, depths: &Array<u32>, store: 
     let Problem { graph, given, .. } = problem;
     let sources = Sources::new(problem, links, depths)?;
     let columns = sources.factors.len();
-    let mut steps = links.steps(columns)?;
-    let (means, fit) = settle(&sources, &mut steps, depths, store)?;
+    let blocks = column_blocks(columns);
+    let mut steps = links.steps_for(&blocks)?;
+    let (states, fit) = settle(&sources, &blocks, &mut steps, depths, store)?;
     let mut scores = graph.point_array(columns)?;
+    let mut means = links.graph.streamed_region_array(columns / given.lanes)?;
     let background = problem.given.sparse_background();
     let mut factors = Vec::new();
     let width = steps.width;
-    steps.finish(&means, &mut |shard, points, rows| {
-        sources.to_visits(shard, &points, rows, &mut factors);
-        let scores = scores.write(shard.rows_of(&points));
-        for (scores, visits) in scores.chunks_exact_mut(columns).zip(rows.chunks_exact(width)) {
-            scores.copy_from_slice(&visits[..columns]);
-        }
+    for (block, state) in blocks.iter().zip(states) {
+        steps.finish(&state, &mut |shard, points, rows| {
+            sources.to_visits(shard, &points, rows, &mut factors);
+            let scores = scores.write(shard.rows_of(&points));
+            for (scores, visits) in scores.chunks_exact_mut(columns).zip(rows.chunks_exact(width)) {
+                scores[block.clone()].copy_from_slice(&visits[..block.len()]);
+            }
+            Ok(())
+        })?;
+        keep_block(&state, block, &mut means);
+    }
+    for rows in scores.chunks() {
+        let scores = scores.write(rows);
         for lane in scores.chunks_exact_mut(columns / given.lanes) {
             to_scores(lane, background);
         }
         f32::ln_1p_all(scores);
-        Ok(())
-    })?;
+    }
     Ok(Walks { scores, means, fit })
 }
 
@@ -147,60 +160,86 @@ fn to_scores(visits: &mut [f32], background: Option<ClassId>) {
     }
 }
 
-/// Returns the regions' means at the fixed point. Collective.
-fn settle(sources: &Sources, steps: &mut Steps, depths: &Array<u32>, store: &mut Store) -> Result<(Array<f32>, Fit)> {
+/// Returns the regions' means at the fixed point, for each block. The fit is that of the slowest block. Collective.
+fn settle(
+    sources: &Sources,
+    blocks: &[Range<usize>],
+    steps: &mut Steps,
+    depths: &Array<u32>,
+    store: &mut Store,
+) -> Result<(Vec<Array<f32>>, Fit)> {
     let Sources { links, .. } = *sources;
     let Problem { config, given, .. } = sources.problem;
     let graph = &links.graph;
     let solver = &config.solver;
     let tolerance = solver.tolerance.value().unwrap_or(config.pool.tolerance);
     let mut checkpoints = Checkpoints::new(Problem { graph, config, given }, store)?;
-    let mut state = steps.new_means()?;
     let mut result = steps.new_means()?;
-    let mut fit: Fit = match checkpoints.restore(&mut [&mut state])? {
-        Some(fit) => fit,
-        None => start(sources, steps, depths, &mut state).map(|()| Fit::default())?,
-    };
-    let mut anderson = Anderson::new(solver.acceleration);
+    let mut states = blocks.iter().map(|_| steps.new_means()).collect::<Result<Vec<_>>>()?;
+    // One for each block that has been started.
+    let mut fits: Vec<Fit> = checkpoints.restore(&mut Vec::from_iter(&mut states))?.unwrap_or_default();
+    let mut anderson = Anderson::new(solver.acceleration.min(PAST_STEPS));
     let mut pace = Pace::start(graph, steps.is_tiled());
     let mut factors = Vec::new();
-    loop {
-        fit.iterations += 1;
-        steps.advance(&state, &mut result, &mut |shard, points, rows| {
-            sources.to_visits(shard, &points, rows, &mut factors);
-            sources.add_all(shard, points, rows);
-            Ok(())
-        })?;
-        let changes = state.chunks().map(|rows| largest_change(state.read(rows.clone()), result.read(rows)));
-        fit.note_residual(graph.worker.team.max(changes.fold(0.0, f32::max).into())?);
-        graph.worker.progress.say(format_args!("sweep {}, largest change {:.1e}", fit.iterations, fit.residual));
-        fit.converged = fit.residual < tolerance.max(if tolerance > 0.0 { RESOLUTION } else { 0.0 });
-        if fit.converged || fit.iterations >= solver.max_iterations {
-            fit.pace = pace.stop(graph)?;
-            return Ok((result, fit));
+    for (number, block) in blocks.iter().enumerate().skip(fits.len().saturating_sub(1)) {
+        if number == fits.len() {
+            start(sources, block, steps, depths, &mut states[number])?;
+            fits.push(Fit::default());
+            anderson.start_again();
         }
-        if solver.acceleration > 0 {
-            anderson.advance(graph, &mut state, &mut result, &links.totals)?;
-        } else {
-            std::mem::swap(&mut state, &mut result);
+        loop {
+            let (state, fit) = (&mut states[number], &mut fits[number]);
+            fit.iterations += 1;
+            steps.advance(state, &mut result, &mut |shard, points, rows| {
+                sources.to_visits(shard, &points, rows, &mut factors);
+                sources.add_all(shard, points, block, rows);
+                Ok(())
+            })?;
+            let changes = state.chunks().map(|rows| largest_change(state.read(rows.clone()), result.read(rows)));
+            fit.note_residual(graph.worker.team.max(changes.fold(0.0, f32::max).into())?);
+            graph.worker.progress.say(format_args!("sweep {}, largest change {:.1e}", fit.iterations, fit.residual));
+            fit.converged = fit.residual < tolerance.max(if tolerance > 0.0 { RESOLUTION } else { 0.0 });
+            let is_last = fit.converged || fit.iterations >= solver.max_iterations;
+            if is_last || solver.acceleration == 0 {
+                std::mem::swap(state, &mut result);
+            } else {
+                anderson.advance(graph, state, &mut result, &links.totals)?;
+            }
+            if is_last {
+                break;
+            }
+            pace.lap();
+            checkpoints.offer(&Vec::from_iter(&states), &fits)?;
         }
-        pace.lap();
-        checkpoints.offer(&[&state], &fit)?;
     }
+    let mut fit = fits.into_iter().max_by_key(|fit| (!fit.converged, fit.iterations)).unwrap_or_default();
+    fit.pace = pace.stop(graph)?;
+    fit.pace.seconds_per_sweep *= blocks.len() as f64;
+    fit.pace.bytes_sent_per_sweep *= blocks.len() as u64;
+    Ok((states, fit))
 }
+
+/// A damped walk settles about as soon with this many past steps as with more, each of which takes two arrays.
+const PAST_STEPS: usize = 2;
 
 /// Changes under this are the rounding of an f32 sum.
 const RESOLUTION: f64 = 1e-5;
 
 /// Starts with one visit at every point that a label reaches. That is the right mean, which is slowest to come by itself.
-fn start(sources: &Sources, steps: &mut Steps, depths: &Array<u32>, state: &mut Array<f32>) -> Result<()> {
-    let even: Vec<f32> = sources.factors.iter().map(|&factor| f32::from(factor > 0.0)).collect();
+fn start(
+    sources: &Sources,
+    block: &Range<usize>,
+    steps: &mut Steps,
+    depths: &Array<u32>,
+    state: &mut Array<f32>,
+) -> Result<()> {
+    let even: Vec<f32> = sources.factors[block.clone()].iter().map(|&factor| f32::from(factor > 0.0)).collect();
     let width = steps.width;
     steps.start(state, &mut |shard, points, rows| {
         for (row, &depth) in rows.chunks_exact_mut(width).zip(depths.read(shard.rows_of(&points))) {
             add_multiple(row, f32::from(depth != UNREACHED), &even);
         }
-        sources.add_all(shard, points, rows);
+        sources.add_all(shard, points, block, rows);
         Ok(())
     })
 }

@@ -57,7 +57,7 @@ fn teach(ensemble: &mut Ensemble, taught: &[Matrix], all_points: u64, fit: &mut 
     }
     let is_unseen = student::replace_teachers(ensemble, taught)?;
     let mut pool = Pool::weigh(ensemble);
-    pool.adjust(ensemble, all_points);
+    pool.adjust(ensemble, all_points)?;
     let mut lanes = pool.apply(ensemble)?;
     pool.score_held_back_apart(ensemble, &mut lanes)?;
     if let Some(head) = &mut fit.head {

@@ -46,7 +46,7 @@ pub(crate) fn replace_teachers(ensemble: &mut Ensemble, taught: &[Matrix]) -> Re
         }
         ensemble.usual.insert(ExpertKind::Student, if others > 0.0 { SHARE * total } else { total });
         let student = LinearInTerms { input: TermInput::TfIdf, lanes };
-        ensemble.add(ExpertKind::Student, Standing::PLAIN, SampleFit::new(student, scores))?;
+        ensemble.add(ExpertKind::Student, Standing::PLAIN, Some(SampleFit::new(student, scores)))?;
     }
     Ok(is_unseen)
 }

@@ -8,7 +8,7 @@ use super::space::{Draw, TermSpace};
 use super::view::View;
 use crate::base::error::Result;
 use crate::learn::methods::pooled::algebra::{Entry, Matrix, Sparse, Values, add_multiple};
-use crate::learn::methods::pooled::context::{Fit, FitContext};
+use crate::learn::methods::pooled::context::Fit;
 use crate::learn::methods::pooled::ensemble::{Ensemble, SampleFit};
 use crate::learn::methods::pooled::sample::Records;
 use crate::learn::methods::pooled::training::Training;
@@ -17,14 +17,10 @@ use crate::learn::methods::pooled::words::ridge::{Coefficients, Ridge};
 use std::sync::Arc;
 
 /// Fits a ridge with this `penalty` to the view that `learn` makes of the sample.
-pub(crate) fn fit_view<V: View>(
-    context: &mut FitContext,
-    penalty: f64,
-    learn: impl FnOnce(&Records) -> Result<V>,
-) -> Result<Fit> {
-    let fit =
-        |Ensemble { training, records, .. }: &mut Ensemble| fit_to_records(training, records, learn(records)?, penalty);
-    Ok(Fit { of_sample: context.on_root(fit)?.flatten(), swept: None })
+pub(crate) fn fit_view<V: View>(penalty: f64, learn: impl Fn(&Records) -> Result<V> + Send + Sync + 'static) -> Fit {
+    Fit::independent(move |Ensemble { training, records, .. }| {
+        fit_to_records(training, records, learn(records)?, penalty)
+    })
 }
 
 /// None if no example has a term that other points have too.
@@ -53,10 +49,12 @@ fn fit_to_records(training: &Training, records: &Records, view: impl View, penal
         Coefficients::new(training, fitted.constant, Vec::new(), fitted.by_term)
     })?;
     drop((ridge, directions));
-    let expert = ViewRidge { view, space: Arc::new(space), lanes };
-    let columns = training.layout.columns();
-    let scores = training.score_records(records, &|point, scores| expert.score_point(point, columns, scores))?;
-    Ok(Some(SampleFit::new(expert, scores)))
+    let space = Arc::new(space);
+    // A term's rows in all lanes are fetched faster from one table.
+    let joined = vec![Coefficients::side_by_side(training, &lanes)?];
+    let joined = ViewRidge { view: view.clone(), space: Arc::clone(&space), lanes: joined };
+    let scores = training.score_records(records, &|point, scores| joined.score_point(point, scores.len(), scores))?;
+    Ok(Some(SampleFit::new(ViewRidge { view, space, lanes }, scores)))
 }
 
 /// The rows of the drawn points, and those of the examples in their order.

@@ -53,10 +53,21 @@ impl Coefficients {
     pub fn new(training: &Training, constant: Vec<f32>, by_feature: Vec<f32>, by_term: Option<Matrix>) -> Result<Self> {
         let to_table = |mut rows: Matrix| {
             // What all of a task's columns share would take the digits that the table has.
-            rows.each_row_mut(|_, row| training.layout.centre(row));
+            for chunk in rows.chunks() {
+                training.layout.centre(rows.write(chunk));
+            }
             TermTable::new(training.memory, &rows)
         };
         Ok(Self { intercepts: Intercepts { constant, by_feature }, by_term: by_term.map(to_table).transpose()? })
+    }
+
+    /// One lane that has the columns of all these, which have terms and no features.
+    pub fn side_by_side(training: &Training, lanes: &[Self]) -> Result<Self> {
+        let tables = Vec::from_iter(lanes.iter().flat_map(|lane| &lane.by_term).map(|table| &*table.values));
+        let values = Matrix::join(training.memory, tables)?;
+        let by_term = TermTable { rows: values.rows(), width: values.width(), values: values.into() };
+        let constant = lanes.iter().flat_map(|lane| &lane.intercepts.constant).copied().collect();
+        Ok(Self { intercepts: Intercepts { constant, by_feature: Vec::new() }, by_term: Some(by_term) })
     }
 
     /// Turns `scores` from zeros into those of a point whose `terms` are all multiplied by `factor`.
@@ -233,9 +244,7 @@ impl LinearSystem for LaneSystem<'_> {
         let Self { ridge, penalties, .. } = self;
         let memory = ridge.training.memory;
         let mut product = match &ridge.terms {
-            Some(UsedTerms { values: terms, .. }) => {
-                terms.times(memory, &terms.transposed_times(memory, duals, Values::Plain)?, Values::Plain)?
-            }
+            Some(terms) => terms.values.gram_times(memory, duals)?,
             None => ridge.training.zeros(duals.rows(), duals.width())?,
         };
         if let Some(features) = &ridge.features {

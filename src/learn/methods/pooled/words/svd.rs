@@ -15,6 +15,9 @@ const POWER_STEPS: usize = 4;
 /// A direction with under this share of the first one's squared length is rounding.
 const NEGLIGIBLE: f64 = 1e-10;
 
+fn power_steps() -> usize {
+    std::env::var("PS").map_or(POWER_STEPS, |it| it.parse().unwrap())
+}
 /// The leading singular vectors of a centred matrix of points and terms.
 pub(crate) struct Svd {
     /// Each term's directions, times its factor.
@@ -35,36 +38,43 @@ impl Svd {
             .zip(point_factors)
             .map(|(&vote, &factor)| if factor > 0.0 { vote } else { 0.0 })
             .collect();
-        let to_points = |basis: &Matrix, panel: usize| {
-            let mut directions = basis.columns(memory, panel * PANEL..(panel + 1) * PANEL)?;
-            directions.scale_rows(term_factors);
-            let mut embeddings = values.times(memory, &directions, Values::Plain)?;
-            embeddings.scale_rows(point_factors);
-            Ok(embeddings)
+        let columns_of = |matrix: &Matrix, panel: usize| matrix.columns(memory, panel * PANEL..(panel + 1) * PANEL);
+        let in_panels = |panel: &(dyn Fn(usize) -> Result<Matrix> + Sync)| {
+            Matrix::join(memory, training.in_parallel(PANELS, panel)?)
         };
-        let to_terms = |mut embeddings: Matrix| {
+        let weighted = |mut embeddings: Matrix| {
             centre(&mut embeddings, &votes);
             embeddings.scale_rows(&votes);
             embeddings.scale_rows(point_factors);
-            let mut directions = values.transposed_times(memory, &embeddings, Values::Plain)?;
-            directions.scale_rows(term_factors);
-            Ok(directions)
+            embeddings
         };
-        let step = |panel: &(dyn Fn(usize) -> Result<Matrix> + Sync)| {
-            let basis = Matrix::join(memory, training.in_parallel(PANELS, &|number| to_terms(panel(number)?))?)?;
-            let whitening = Axes::of(&basis).whitening();
-            basis.times(memory, &whitening)
-        };
-        let mut basis = step(&|panel| random_block(training, values.rows(), panel))?;
-        for _ in 1..POWER_STEPS {
-            basis = step(&|panel| to_points(&basis, panel))?;
+        // The steps keep the points' side orthonormal. That of the terms is larger, and is needed only at the end.
+        let squared_factors = Vec::from_iter(term_factors.iter().map(|factor| factor * factor));
+        let mut block = in_panels(&|panel| random_block(training, values.rows(), panel))?;
+        for _ in 1..power_steps() {
+            block = in_panels(&|panel| {
+                let mut next =
+                    values.weighted_gram_times(memory, &squared_factors, &weighted(columns_of(&block, panel)?))?;
+                next.scale_rows(point_factors);
+                centre(&mut next, &votes);
+                Ok(next)
+            })?;
+            block = block.times(memory, &Axes::of(&block).whitening())?;
         }
-        let mut embeddings = Matrix::join(memory, training.in_parallel(PANELS, &|panel| to_points(&basis, panel))?)?;
+        let mut basis =
+            in_panels(&|panel| values.transposed_times(memory, &weighted(columns_of(&block, panel)?), Values::Plain))?;
+        drop(block);
+        basis.scale_rows(term_factors);
+        let whitening = Axes::of(&basis).whitening();
+        basis.scale_rows(term_factors);
+        let embeddings = in_panels(&|panel| values.times(memory, &columns_of(&basis, panel)?, Values::Plain))?;
+        let mut embeddings = embeddings.times(memory, &whitening)?;
+        embeddings.scale_rows(point_factors);
         let mean = centre(&mut embeddings, &votes);
         let rotation = principal_rotation(training, &embeddings, &votes)?;
-        let mut directions = basis.times(memory, &rotation)?;
+        let both = Vec::from_iter(whitening.chunks_exact(PANELS * PANEL).flat_map(|row| rotated(row, &rotation)));
+        let directions = basis.times(memory, &both)?;
         drop(basis);
-        directions.scale_rows(term_factors);
         let centre = rotated(&mean, &rotation).to_vec();
         Ok(Self { directions, centre, embeddings: embeddings.times(memory, &rotation)? })
     }
