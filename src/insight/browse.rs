@@ -18,7 +18,7 @@ pub(crate) struct Listed {
 /// Which of a class's points are listed, and in what order.
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Selection {
+pub(crate) enum ClassFilter {
     /// The surest first.
     #[default]
     All,
@@ -30,7 +30,7 @@ pub(crate) enum Selection {
 }
 
 /// Only the first worker gets the points. Collective.
-pub(crate) fn points_of_class(corpus: &Corpus, class: &str, which: Selection, rows: Range<usize>) -> Result<Listed> {
+pub(crate) fn points_of_class(corpus: &Corpus, class: &str, which: ClassFilter, rows: Range<usize>) -> Result<Listed> {
     let number = corpus.class_sizes().iter().position(|(name, _)| name == class);
     let (Some(solution), Some(number)) = (&corpus.results, number) else {
         return Ok(Listed { points: Vec::new(), total: 0 });
@@ -50,13 +50,13 @@ pub(crate) fn points_of_class(corpus: &Corpus, class: &str, which: Selection, ro
             let is_given = outcome.verdict.status() == Status::Given;
             let is_wanted = match which {
                 _ if !is_given && corpus.model().is_none() => false,
-                Selection::All => true,
-                Selection::Given => is_given,
-                Selection::Surest | Selection::Doubtful => !is_given,
+                ClassFilter::All => true,
+                ClassFilter::Given => is_given,
+                ClassFilter::Surest | ClassFilter::Doubtful => !is_given,
             };
             if is_wanted && let Some(chance) = chance_of_member(outcome) {
                 total += 1;
-                let score = if which == Selection::Doubtful { -chance } else { chance };
+                let score = if which == ClassFilter::Doubtful { -chance } else { chance };
                 if best.wants(score) {
                     best.offer(score, (point.hash, point.key.to_vec()));
                 }

@@ -26,7 +26,7 @@ mod suggest;
 
 pub(crate) use crate::results::Interval;
 pub(crate) use audit::{Audit, Sample, audit, sample};
-pub(crate) use browse::{Selection, points_of_class};
+pub(crate) use browse::{ClassFilter, points_of_class};
 pub(crate) use corpus::{Corpus, PointSummary};
 pub(crate) use examples::list_examples;
 pub(crate) use explain::{Explain, explain};

@@ -237,3 +237,54 @@ def test_a_point_can_have_several_classes_or_none(browser, empty_bench):
     show(page, "rose0")
     page.press("0")
     assert saved(page, bench) == {"tea5": "drink;plant;ride", "rose0": "(none)"}
+    page.go("#/review")
+    page.see(".empty", "Labels are not checked in this store")
+
+
+def test_classes_are_named_before_any_label_and_then_renamed_merged_and_removed(browser, empty_bench):
+    page, bench = browser, empty_bench
+    bench.build({})
+    bench.start()
+    page.open(bench.link)
+    page.see(".card")
+    page.go("#/classes")
+    page.click("#names")
+    page.type(f"drink: it is brewed{ENTER}plant{ENTER}ride")
+    page.click("#submit")
+    page.see(".choice", "ride")
+    for key, id in zip("123", FIRST_LABELS, strict=True):
+        show(page, id)
+        page.press(key)
+    assert saved(page, bench) == {} and bench.labels() == FIRST_LABELS
+
+    def submit():
+        page.click("dialog #submit")
+        wait_for(lambda: not page.texts("dialog"), "the dialog closes")
+
+    page.go("#/classes")
+    page.see(".class-row", "it is brewed")
+    page.click("[aria-label='Edit drink']")
+    page.see("dialog")
+    page.run("document.querySelector('dialog input').value = 'tea'")
+    submit()
+    assert bench.labels() == {"tea0": "tea", "rose0": "plant", "bike0": "ride"}
+    page.see(".class-row:first-child", "1teait is brewed")
+    page.click("[aria-label='Merge plant']")
+    page.see("dialog")
+    page.type("tea" + ENTER)
+    page.see("dialog", "The 1 label of plant will go to tea")
+    submit()
+    assert bench.labels() == {"tea0": "tea", "rose0": "tea", "bike0": "ride"}
+    page.click("[aria-label='Remove ride']")
+    submit()
+    assert bench.labels() == {"tea0": "tea", "rose0": "tea"}
+
+
+def test_a_download_is_the_file_of_the_command_line(page, bench):
+    page.run("""HTMLAnchorElement.prototype.click = () => {};
+        URL.createObjectURL = blob => blob.text().then(text => (window.downloaded = text));""")
+    page.go("#/results?format=tsv")
+    for what, command in {"results": ["export"], "labels": ["labels", "list"]}.items():
+        page.run("window.downloaded = null")
+        page.click(f"#download-{what}")
+        assert wait_for(lambda: page.run("return window.downloaded"), what) == bench.run(*command)

@@ -97,5 +97,7 @@ fn only_the_present_version_of_a_table_is_read() {
         std::fs::remove_dir_all(folder.path(&format!("{table}/_delta_log"))).unwrap();
         folder.write(&format!("{table}/metadata/v1.metadata.json"), "{}");
         assert!(folder.says(2, &run).contains("Iceberg"));
+        folder.write(&format!("{table}/.hoodie/hoodie.properties"), "");
+        assert!(folder.says(2, &run).contains("Hudi"));
     }
 }

@@ -133,8 +133,11 @@ fn long_names(inputs: &[PageFile]) -> Vec<PathBuf> {
 
 /// Tells apart URLs that differ only in their query, by its digest.
 fn with_query(input: &PageFile, name: &Path) -> PathBuf {
+    if !is_remote(&input.source.path) {
+        return name.into();
+    }
     let url = input.source.path.to_string_lossy();
-    let Some((_, query)) = url.split_once('?').filter(|_| is_remote(&input.source.path)) else { return name.into() };
+    let Some((_, query)) = url.split_once('?') else { return name.into() };
     let digest = xxhash_rust::xxh3::xxh3_64(query.as_bytes());
     name.with_file_name(format!("{digest:016x}-{}", name.file_name().unwrap_or_default().display()))
 }

@@ -111,7 +111,7 @@ impl<'a> Beliefs<'a> {
                 for (kept, given) in kept.iter_mut().zip(log_ratios(&label.distribution(classes))) {
                     *kept = given;
                 }
-                self.own.hear(shard, label, hashes[index], ratios, classes)?;
+                self.own.add(shard, label, hashes[index], ratios, classes)?;
             } else if depths.is_some_and(|depths| depths[index] == UNREACHED) {
                 kept.fill(0.0);
             } else {

@@ -51,7 +51,7 @@ impl HeldBackScore {
 }
 
 impl ScoreSummary {
-    pub(super) fn hear(&mut self, shard: &Shard, label: Label, hash: u64, lanes: &[f32], classes: usize) -> Result<()> {
+    pub(super) fn add(&mut self, shard: &Shard, label: Label, hash: u64, lanes: &[f32], classes: usize) -> Result<()> {
         // Examples from another source are far easier or harder than the corpus, so no figure may rest on them.
         if label.is_of_example() {
             return Ok(());

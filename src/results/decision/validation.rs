@@ -68,9 +68,11 @@ impl Validation {
 
     /// The commonest class among the held-back labels, and the share of them that always naming it gets wrong.
     pub fn majority(&self, classes: usize) -> Option<(usize, f64)> {
+        if self.lacks_background {
+            return None;
+        }
         let figures = self.of_classes(classes).into_iter().enumerate().rev();
-        let (class, commonest) =
-            figures.max_by_key(|(_, figures)| figures.labels).filter(|_| !self.lacks_background)?;
+        let (class, commonest) = figures.max_by_key(|(_, figures)| figures.labels)?;
         Some((class, (self.labels - commonest.labels) as f64 / self.labels as f64))
     }
 }

@@ -4,7 +4,7 @@ use super::current::CurrentLabels;
 use super::point;
 use super::request::{Shared, query};
 use crate::base::error::{Error, Result};
-use crate::insight::{self, Cluster, Notes, Selection, TextQuery};
+use crate::insight::{self, Cluster, Notes, ClassFilter, TextQuery};
 use crate::serve::answer::{Answer, ok};
 use crate::serve::readers::Snapshot;
 use crate::serve::service::Service;
@@ -26,7 +26,7 @@ struct Listing {
     q: String,
     label: Option<String>,
     #[serde(default)]
-    show: Selection,
+    show: ClassFilter,
     /// From 1, in the order of `/api/explore`.
     cluster: Option<usize>,
     n: Option<usize>,

@@ -28,8 +28,10 @@ impl AttributeRegions {
         let schemas = AttributeSchemas::of(&store.metadata)?.0;
         let scales = || schemas.iter().flat_map(|schema| schema.scales().map(|scale| (schema.family, scale)));
         let mut names: Vec<(FamilyId, String)> = Vec::new();
-        for (family, scale) in scales().filter(|_| worker.team.is_root()) {
-            names.extend(scale.knots.iter().map(|knot| (family, knot.region.clone())));
+        if worker.team.is_root() {
+            for (family, scale) in scales() {
+                names.extend(scale.knots.iter().map(|knot| (family, knot.region.clone())));
+            }
         }
         let view = View::new(worker, store, Widths::default());
         let owner = |(_, name): &(FamilyId, String)| view.owner_of(name.as_bytes());
