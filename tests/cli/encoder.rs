@@ -16,11 +16,10 @@ fn word(topic: usize, dialect: usize, number: usize) -> String {
     format!("{}{}{}", TOPICS[topic], ["a", "b"][dialect], char::from(b'a' + number as u8))
 }
 
-/// A BERT whose one layer changes nothing, so that a text's vector is the mean of its words' embeddings.
+/// A model whose words lie near the others of their topic.
 fn write_model(folder: &Folder, seed: u64) {
     let mut random = seeded(seed);
-    let mut tokens = Vec::from_iter(["[UNK]", "[CLS]", "[SEP]"].map(String::from));
-    let mut embeddings = vec![0.0f32; tokens.len() * WIDTH];
+    let (mut tokens, mut embeddings) = (Vec::new(), Vec::new());
     for (topic, name) in TOPICS.iter().enumerate() {
         let words = (0..2 * WORDS).map(|number| word(topic, number / WORDS, number % WORDS));
         for token in words.chain([name.to_string()]) {
@@ -28,21 +27,30 @@ fn write_model(folder: &Folder, seed: u64) {
             embeddings.extend((0..WIDTH).map(|at| f32::from(at % 4 == topic) + random.random_range(-0.7..0.7)));
         }
     }
-    let mut tensors = vec![("embeddings.word_embeddings.weight".to_owned(), vec![tokens.len(), WIDTH], embeddings)];
+    write_mean_of_words(folder, &tokens, &embeddings);
+}
+
+/// Writes `tiny`, a BERT whose one layer changes nothing. A text's vector is the mean of its known words' standardised
+/// embeddings.
+pub fn write_mean_of_words(folder: &Folder, words: &[String], embeddings: &[f32]) {
+    let width = embeddings.len() / words.len();
+    let tokens = [&["[UNK]", "[CLS]", "[SEP]"].map(String::from), words].concat();
+    let embeddings = [&vec![0.0; 3 * width], embeddings].concat();
+    let mut tensors = vec![("embeddings.word_embeddings.weight".to_owned(), vec![tokens.len(), width], embeddings)];
     let mut add = |name: String, shape: Vec<usize>, value: f32| {
         tensors.push((name, shape.clone(), vec![value; shape.iter().product()]));
     };
-    add("embeddings.position_embeddings.weight".into(), vec![32, WIDTH], 0.0);
-    add("embeddings.token_type_embeddings.weight".into(), vec![1, WIDTH], 0.0);
+    add("embeddings.position_embeddings.weight".into(), vec![32, width], 0.0);
+    add("embeddings.token_type_embeddings.weight".into(), vec![1, width], 0.0);
     let in_layer = |name: &str| format!("encoder.layer.0.{name}");
     for part in ["embeddings".into(), in_layer("attention.output"), in_layer("output")] {
-        add(format!("{part}.LayerNorm.weight"), vec![WIDTH], 1.0);
-        add(format!("{part}.LayerNorm.bias"), vec![WIDTH], 0.0);
+        add(format!("{part}.LayerNorm.weight"), vec![width], 1.0);
+        add(format!("{part}.LayerNorm.bias"), vec![width], 0.0);
     }
     let attention = ["self.query", "self.key", "self.value", "output.dense"].map(|name| format!("attention.{name}"));
     for name in attention.into_iter().chain(["intermediate.dense".into(), "output.dense".into()]) {
-        add(format!("{}.weight", in_layer(&name)), vec![WIDTH, WIDTH], 0.0);
-        add(format!("{}.bias", in_layer(&name)), vec![WIDTH], 0.0);
+        add(format!("{}.weight", in_layer(&name)), vec![width, width], 0.0);
+        add(format!("{}.bias", in_layer(&name)), vec![width], 0.0);
     }
     let (mut header, mut data) = (json!({}), Vec::new());
     for (name, shape, values) in tensors {
@@ -52,7 +60,7 @@ fn write_model(folder: &Folder, seed: u64) {
     }
     let header = header.to_string().into_bytes();
     let config = json!({
-        "model_type": "bert", "hidden_size": WIDTH, "intermediate_size": WIDTH, "num_hidden_layers": 1,
+        "model_type": "bert", "hidden_size": width, "intermediate_size": width, "num_hidden_layers": 1,
         "num_attention_heads": 2, "max_position_embeddings": 32, "vocab_size": tokens.len(), "hidden_act": "gelu",
     });
     let vocab: serde_json::Map<_, _> = tokens.into_iter().zip((0..).map(Value::from)).collect();

@@ -1,5 +1,6 @@
 //! Each expert of the pool against a naive version. There are so few points that the randomized SVD is exact.
 
+use crate::encoder::write_mean_of_words;
 use crate::harness::*;
 use crate::naive::{self, *};
 use crate::pooled::{edges, edges_table, only};
@@ -127,10 +128,7 @@ fn again_is_one_sweep_from_the_first_pool() {
 #[test]
 fn smooth_is_a_ridge_on_the_embedding_after_six_steps_over_the_links() {
     let case = Case::new();
-    let own = unit_rows(&embedding(&tf_idf(&case.counts)));
-    let degrees = case.graph.with_self.column_sum();
-    let step = each_cell(&case.graph.with_self, |a, b, weight| weight / (degrees[a] * degrees[b]).sqrt());
-    let smoothed = (0..6).fold(own.clone(), |values, _| 0.8 * &step * values + 0.2 * &own);
+    let smoothed = case.graph.smoothed(&unit_rows(&embedding(&tf_idf(&case.counts))));
     let wanted = standardised(&ridge(&at_all_widths(&principal(&unit_rows(&smoothed))), 1.0), 0.0);
     case.assert("--edges e.tsv --features f.tsv", "both", &["smooth"], &wanted.add_scalar(prior()), EXACT);
 }
@@ -251,6 +249,55 @@ fn markup_is_a_ridge_on_the_shape_of_a_url() {
     };
     let rows = tf_idf(&counts(paths.iter().map(traits)));
     case.assert("d.jsonl", "words", &["markup"], &standardised(&view_ridge(&rows), 0.0), ROUNDED);
+}
+
+/// Gives each point a text with a word of its own, and the encoder `tiny` a vector for it. Returns those, centred.
+///
+/// They lie along a line, on which each class has one half. So no point has two others that are nearly tied for its
+/// tenth nearest.
+fn write_encoded_texts(case: &Case) -> Matrix {
+    const WINDOW: usize = 14;
+    let place = |point: usize| point % 2 * POINTS / 2 + point / 2 * 7 % (POINTS / 2);
+    let value = |point, at: usize| f64::from((place(point)..place(point) + WINDOW).contains(&at)) * [1.0, -1.0][at % 2];
+    let vectors = Matrix::from_fn(POINTS, POINTS + 20, value);
+    let words = Vec::from_iter((0..POINTS).map(|point| crate::pooled::word("w", point)));
+    write_mean_of_words(&case.folder, &words, &Vec::from_iter(vectors.transpose().iter().map(|value| *value as f32)));
+    case.write_documents(words.iter().map(|word| json!({"text": format!("green tea {word}")})));
+    unit_rows(&centred(&vectors))
+}
+
+/// Nyström's approximation from the labelled points, with a jitter of 1e-3.
+fn exponential_kernel(vectors: &Matrix) -> Matrix {
+    let to_given = (vectors * vectors.rows(0, GIVEN).transpose()).map(|cosine| (2.0 * (cosine - 1.0)).exp());
+    let among = to_given.rows(0, GIVEN) + 1e-3 * Matrix::identity(GIVEN, GIVEN);
+    &to_given * among.try_inverse().unwrap() * to_given.transpose()
+}
+
+#[test]
+fn meaning_is_a_kernel_ridge_on_the_encoders_vectors_and_their_leading_components() {
+    let case = Case::new();
+    let vectors = write_encoded_texts(&case);
+    let components = 0.3 * at_all_widths(&along_singular_vectors(&vectors));
+    let products = exponential_kernel(&vectors) + &components * components.transpose();
+    let inputs = "d.jsonl --encoder tiny --set encoder.meaning=1 --set encoder.alike=0";
+    case.assert(inputs, "words", &[], &standardised(&kernel_ridge(&products, 0.15), 0.0), EXACT);
+}
+
+#[test]
+fn alike_is_a_kernel_ridge_on_the_vectors_after_smoothing_over_ten_neighbours() {
+    let case = Case::new();
+    let vectors = write_encoded_texts(&case);
+    let cosines = &vectors * vectors.transpose();
+    let nearest = |point: usize| {
+        let mut others = Vec::from_iter((0..POINTS).filter(|&other| other != point));
+        others.sort_by(|&a, &b| cosines[(point, b)].total_cmp(&cosines[(point, a)]));
+        assert!(cosines[(point, others[9])] - cosines[(point, others[10])] > 0.01);
+        others.into_iter().take(10).map(move |other| (point.min(other), point.max(other)))
+    };
+    let graph = Graph::new(POINTS, &Vec::from_iter((0..POINTS).flat_map(nearest)));
+    let smoothed = unit_rows(&centred(&unit_rows(&graph.smoothed(&vectors))));
+    let inputs = "d.jsonl --encoder tiny --set encoder.meaning=0 --set encoder.alike=1";
+    case.assert(inputs, "words", &[], &standardised(&kernel_ridge(&exponential_kernel(&smoothed), 0.3), 0.0), EXACT);
 }
 
 #[test]

@@ -67,8 +67,12 @@ fn damped_by_degree(rows: &Matrix) -> Matrix {
 
 /// The points' coordinates along the 64 leading principal axes.
 pub fn principal(matrix: &Matrix) -> Matrix {
-    let matrix = centred(matrix);
-    let eigen = SymmetricEigen::new(&matrix * matrix.transpose());
+    along_singular_vectors(&centred(matrix))
+}
+
+/// The same without centring.
+pub fn along_singular_vectors(matrix: &Matrix) -> Matrix {
+    let eigen = SymmetricEigen::new(matrix * matrix.transpose());
     let mut order = Vec::from_iter(0..matrix.nrows());
     order.sort_by(|&a, &b| eigen.eigenvalues[b].total_cmp(&eigen.eigenvalues[a]));
     let coordinate = |row, axis: usize| eigen.eigenvectors[(row, axis)] * eigen.eigenvalues[axis].max(0.0).sqrt();
@@ -86,7 +90,12 @@ pub fn at_all_widths(embedding: &Matrix) -> Matrix {
 
 /// Ridge regression with an intercept, in which both classes count alike.
 pub fn ridge(features: &Matrix, penalty: f64) -> Scores {
-    let kernel = (features * features.rows(0, GIVEN).transpose()).add_scalar(1.0);
+    kernel_ridge(&(features * features.transpose()), penalty)
+}
+
+/// The same from the `products` of all pairs of points.
+pub fn kernel_ridge(products: &Matrix, penalty: f64) -> Scores {
+    let kernel = products.columns(0, GIVEN).add_scalar(1.0);
     let penalties = Matrix::from_diagonal(&Scores::from_fn(GIVEN, |point, _| penalty * COUNTS[point % 2] / 4.5));
     let targets = Scores::from_fn(GIVEN, |point, _| [1.0, -1.0][point % 2]);
     &kernel * (kernel.rows(0, GIVEN) + penalties).lu().solve(&targets).unwrap()
@@ -148,6 +157,13 @@ impl Graph {
 
     pub fn degrees(&self) -> Scores {
         self.others.column_sum()
+    }
+
+    /// Six steps of personalised PageRank, which restarts at the points' `own` values.
+    pub fn smoothed(&self, own: &Matrix) -> Matrix {
+        let degrees = self.with_self.column_sum();
+        let step = each_cell(&self.with_self, |a, b, weight| weight / (degrees[a] * degrees[b]).sqrt());
+        (0..6).fold(own.clone(), |values, _| 0.8 * &step * values + 0.2 * own)
     }
 
     pub fn neighbours_mean(&self, values: &Matrix) -> Matrix {

@@ -6,6 +6,7 @@
 pub(super) mod handover;
 mod head;
 pub(super) mod kernel;
+mod mixture;
 mod neighbours;
 pub(super) mod space;
 mod student;

@@ -36,7 +36,10 @@ impl EncodedSample {
         })?;
         let is_wanted = graph.worker.team.is_root() && !config.encoder.classes.is_empty();
         let described = given.classes.iter().filter(|_| is_wanted);
-        let descriptions = texts.of_texts(&Vec::from_iter(described.map(|class| config.encoder.describe(class))))?;
+        let described = described.map(|class| config.encoder.describe(class));
+        // One sentence around all names makes their biases more alike. Against a background they are not compared.
+        let in_sentence = |name| if given.background.is_some() { name } else { format!("This text is about {name}.") };
+        let descriptions = texts.of_texts(&Vec::from_iter(described.map(in_sentence)))?;
         if store.is_durable() {
             texts.prune()?;
         }

@@ -1,10 +1,11 @@
 //! Zero-shot classification: scores from the classes' names or descriptions, which no label has any part in.
 //!
 //! The cosine to a name is faint and has a bias of its own. So each name's cosines are standardised over the sample, and
-//! rounds of self-training then add the classes' centroids and words. Standardising takes the classes to be of like
-//! size. Where one is far larger, the others fill up with its members, which shows in their mean cosines: the shares
-//! are then corrected, and the rounds start again.
+//! rounds of self-training then add the classes' centroids and words. Taking the classes to be of like size rescues a
+//! weak name where that is true, and fills the small classes with the large ones' members where it is not. So a
+//! [`mixture`] first estimates the sizes, and guides the rounds if they come out far apart.
 
+use super::mixture;
 use super::space::MeaningSpace;
 use crate::base::error::Result;
 use crate::encoder::normalise;
@@ -12,22 +13,24 @@ use crate::learn::methods::pooled::algebra::{Matrix, add_multiple};
 use crate::learn::methods::pooled::training::Training;
 use crate::learn::methods::pooled::words::bayes::sweep;
 use crate::learn::methods::pooled::words::corpus::{Corpus, unit_factor};
-use crate::model::point::first_largest;
 
-const ROUNDS: usize = 10;
-/// What standardised scores are multiplied by to become log probabilities, at the start and in the rounds.
+const ROUNDS: usize = 8;
+/// What the names' scores are multiplied by to become the first log probabilities.
 const START_SHARPNESS: f32 = 3.0;
-const SHARPNESS: f32 = 4.0;
-/// How much of the log of its size speaks for a class in the next round. All of it would let large classes run away.
-const SIZE_PULL: f32 = 0.4;
-const MOST_CORRECTIONS: usize = 4;
-/// A class's members are tested in this many groups, from the least like its name to the most.
-const GROUPS: usize = 4;
-/// A group belongs to another class if that name's mean cosine leads by this many deviations, beyond the mean's error.
-const CLEAR_LEAD: f32 = 0.2;
-/// The shares are corrected if one class gains this share of all points. Biased names alone move less.
-const FIRST_GAIN: f32 = 0.12;
-const LATER_GAIN: f32 = 0.02;
+/// The divergence of the mixture's shares from equal ones, in nats, over which it comes to be believed. Biased names
+/// alone give up to the first.
+const UNEQUAL: [f32; 2] = [0.32, 0.48];
+/// The weight of each standardised score in a round's log probabilities, with like and with unequal sizes.
+const SHARPNESS: [f32; 2] = [1.5, 1.0];
+/// The weight of the mixture's scores there.
+const MIXTURE: f32 = 0.5;
+/// No class's share is taken to be under this part of an equal one.
+const LEAST_SHARE: f32 = 0.01;
+/// How much of the way to equal sizes a round goes.
+const EVENING: f32 = 0.6;
+const EVENING_STEPS: usize = 8;
+/// How far the members of a large class count less in means and deviations.
+const BALANCE: f32 = 3.0;
 /// Beside a background, a class has the points whose cosine is this many robust deviations above the median.
 const OUTLIER: f32 = 2.5;
 
@@ -35,13 +38,8 @@ struct ZeroShot<'a> {
     training: &'a Training<'a>,
     space: &'a MeaningSpace,
     corpus: Option<&'a Corpus>,
-    /// Between each point and each name, as the encoder gave them.
-    cosines: Matrix,
-    /// The same between the centred vectors, own and smoothed, and the centred names.
+    /// The cosines between the centred vectors, own and smoothed, and the centred names.
     likenesses: Matrix,
-    /// What each point counts for in a mean or a deviation.
-    weights: Vec<f32>,
-    log_priors: Vec<f32>,
 }
 
 /// Each point's scores. `background` is a class that has no name of its own to go by.
@@ -51,39 +49,27 @@ pub(crate) fn scores(
     corpus: Option<&Corpus>,
     background: Option<usize>,
 ) -> Result<Matrix> {
-    let (memory, dimension) = (training.memory, space.own.width());
+    let dimension = space.own.width();
+    let likenesses = |names: &[f32]| -> Result<Matrix> {
+        let names = transposed(names, dimension);
+        let mut likenesses = space.own.times(training.memory, &names)?;
+        space.smoothed.add_product(&names, &mut likenesses);
+        Ok(likenesses)
+    };
     let mut names = space.raw.descriptions.clone();
     if let Some(background) = background {
-        let mut vectors = space.own.copy(memory)?;
-        vectors.zip_rows(&space.smoothed, |_, sum, smoothed| add_multiple(sum, 1.0, smoothed));
-        return Ok(against_background(
-            vectors.times(memory, &transposed(&names, dimension))?,
-            &space.votes,
-            background,
-        ));
+        return Ok(against_background(likenesses(&names)?, &space.votes, background));
     }
-    let cosines = space.raw.vectors.times(memory, &transposed(&names, dimension))?;
     let mut mean = vec![0.0; dimension];
     for name in names.chunks_exact(dimension) {
-        add_multiple(&mut mean, 1.0 / cosines.width() as f32, name);
+        add_multiple(&mut mean, dimension as f32 / names.len() as f32, name);
     }
     for name in names.chunks_exact_mut(dimension) {
         add_multiple(name, -1.0, &mean);
         normalise(name);
     }
-    let names = transposed(&names, dimension);
-    let mut likenesses = space.own.times(memory, &names)?;
-    space.smoothed.add_product(&names, &mut likenesses);
-    let (weights, log_priors) = (space.votes.clone(), vec![0.0; cosines.width()]);
-    let mut model = ZeroShot { training, space, corpus, cosines, likenesses, weights, log_priors };
-    let mut scores = model.self_train()?;
-    for correction in 0..MOST_CORRECTIONS {
-        if !model.correct_shares(&scores, if correction == 0 { FIRST_GAIN } else { LATER_GAIN }) {
-            break;
-        }
-        scores = model.self_train()?;
-    }
-    Ok(scores)
+    let model = ZeroShot { training, space, corpus, likenesses: likenesses(&names)? };
+    model.self_train(&mixture::scores(training, space, &names)?)
 }
 
 fn transposed(rows: &[f32], width: usize) -> Vec<f32> {
@@ -105,128 +91,114 @@ fn against_background(mut likenesses: Matrix, votes: &[f32], background: usize) 
 }
 
 impl ZeroShot<'_> {
-    /// Each column less its mean, and the columns' deviations.
-    fn centred(&self, values: &Matrix) -> Result<(Matrix, Vec<f32>)> {
-        let mean = values.mean(&self.weights);
-        let mut centred = values.copy(self.training.memory)?;
-        centred.each_row_mut(|_, row| add_multiple(row, -1.0, &mean));
-        let deviations = self.mean_squares(&centred).into_iter().map(f32::sqrt).collect();
-        Ok((centred, deviations))
-    }
+    fn self_train(&self, of_mixture: &Matrix) -> Result<Matrix> {
+        let (memory, votes, classes) = (self.training.memory, &self.space.votes, of_mixture.width());
+        let shares = self.shares(&self.probabilities(of_mixture)?);
+        let divergence: f32 = shares.iter().map(|share| share * (share * classes as f32).ln()).sum();
+        let unequal = ((divergence - UNEQUAL[0]) / (UNEQUAL[1] - UNEQUAL[0])).clamp(0.0, 1.0);
+        let log_shares = Vec::from_iter(shares.iter().map(|share| (share + LEAST_SHARE / classes as f32).ln()));
+        let sharpness = SHARPNESS[0] + unequal * (SHARPNESS[1] - SHARPNESS[0]);
 
-    fn mean_squares(&self, values: &Matrix) -> Vec<f32> {
-        let total: f32 = self.weights.iter().sum();
-        let mut sums = vec![0.0; values.width()];
-        values.each_row(|row, values| {
-            for (sum, value) in sums.iter_mut().zip(values) {
-                *sum += self.weights[row] / total * value * value;
-            }
-        });
-        sums
-    }
-
-    /// Centred over the classes, with a root mean square of 1.
-    fn standardised(&self, mut scores: Matrix) -> Matrix {
-        scores.each_row_mut(|_, row| self.training.layout.centre(row));
-        let factor = unit_factor(self.mean_squares(&scores).iter().sum::<f32>() / scores.width() as f32);
-        scores.scale_rows(&vec![factor; scores.rows()]);
-        scores
-    }
-
-    fn start(&self) -> Result<Matrix> {
-        let (mut start, deviations) = self.centred(&self.likenesses)?;
-        start.each_row_mut(|row, values| {
-            for (value, deviation) in values.iter_mut().zip(&deviations) {
-                *value = if self.space.votes[row] > 0.0 { *value / deviation.max(1e-6) } else { 0.0 };
-            }
-        });
-        Ok(self.standardised(start))
-    }
-
-    fn self_train(&self) -> Result<Matrix> {
-        let Training { memory, layout, .. } = *self.training;
-        let start = self.start()?;
-        let (vectors, _) = self.centred(&self.space.own)?;
-        let mut scores = start.map_rows(memory, start.width(), |_, scores, start| {
-            scores.copy_from_slice(&self.log_priors);
-            add_multiple(scores, START_SHARPNESS, start);
-        })?;
+        let mut scores = self.near_names(votes)?;
+        scores.scale_columns(&vec![(1.0 - unequal) * START_SHARPNESS; classes]);
+        scores.zip_rows(of_mixture, |_, scores, of_mixture| add_multiple(scores, unequal, of_mixture));
         for _ in 0..ROUNDS {
-            let mut probabilities = scores;
-            probabilities.each_row_mut(|_, row| layout.to_probabilities(row));
-            let mut biases = self.log_priors.clone();
-            for (bias, share) in biases.iter_mut().zip(probabilities.mean(&self.space.votes)) {
-                *bias += SIZE_PULL * (share * start.rows() as f32).ln_1p();
-            }
-            let mut sum = self.standardised(self.near_centroids(&vectors, &probabilities)?);
-            sum.zip_rows(&start, |_, sum, start| add_multiple(sum, 1.0, start));
-            if let Some(corpus) = self.corpus {
-                let by_words = self.standardised(sweep(self.training, corpus, probabilities)?.scores);
-                sum.zip_rows(&by_words, |_, sum, by_words| add_multiple(sum, 1.0, by_words));
-            }
-            scores = self.standardised(sum).map_rows(memory, biases.len(), |_, scores, sum| {
-                scores.copy_from_slice(&biases);
-                add_multiple(scores, SHARPNESS, sum);
+            let members = self.probabilities(&scores)?;
+            let weights = self.balanced_votes(&members);
+            scores = of_mixture.map_rows(memory, classes, |row, scores, of_mixture| {
+                add_multiple(scores, unequal, &log_shares);
+                add_multiple(scores, if votes[row] > 0.0 { unequal * MIXTURE } else { 0.0 }, of_mixture);
             })?;
+            let mut add = |part: Matrix| scores.zip_rows(&part, |_, sums, part| add_multiple(sums, sharpness, part));
+            add(self.near_names(&weights)?);
+            add(self.standardised(self.near_centroids(&members, &weights)?, &weights));
+            if let Some(corpus) = self.corpus {
+                add(self.standardised(sweep(self.training, corpus, members)?.scores, &weights));
+            }
+            if unequal < 1.0 {
+                let shifts = self.shifts_to_equal_sizes(&scores)?;
+                scores.each_row_mut(|_, row| add_multiple(row, (1.0 - unequal) * EVENING, &shifts));
+            }
         }
         Ok(scores)
     }
 
-    /// Each point's cosine to each class's centroid, without its own part in that.
-    fn near_centroids(&self, vectors: &Matrix, probabilities: &Matrix) -> Result<Matrix> {
-        let mut members = probabilities.copy(self.training.memory)?;
-        members.scale_rows(&self.space.votes);
-        let classes = members.width();
-        let centroids = vectors.transposed_times(&members);
-        let squared_length = |class| centroids[class..].iter().step_by(classes).map(|value| value * value).sum();
-        let factors = Vec::from_iter((0..classes).map(|class| unit_factor(squared_length(class))));
-        let mut cosines = vectors.times(self.training.memory, &centroids)?;
-        cosines.zip_rows(&members, |row, cosines, own| {
-            for ((cosine, own), factor) in cosines.iter_mut().zip(own).zip(&factors) {
-                *cosine = if self.space.votes[row] > 0.0 { (*cosine - own) * factor } else { 0.0 };
-            }
-        });
-        Ok(cosines)
+    fn probabilities(&self, scores: &Matrix) -> Result<Matrix> {
+        let mut probabilities = scores.copy(self.training.memory)?;
+        probabilities.each_row_mut(|_, row| self.training.layout.to_probabilities(row));
+        Ok(probabilities)
     }
 
-    /// Moves each group that is clearly nearer to another name. If some class then gains the share `least_gain` of all
-    /// points, it takes the new sizes as a prior, lets all classes count alike in means, and returns true.
-    fn correct_shares(&mut self, scores: &Matrix, least_gain: f32) -> bool {
-        let classes = scores.width();
-        let mut members = vec![Vec::new(); classes];
-        for row in (0..scores.rows()).filter(|&row| self.space.votes[row] > 0.0) {
-            members[first_largest(scores.row(row))].push(row);
+    /// Half a point keeps each above 0.
+    fn shares(&self, members: &Matrix) -> Vec<f32> {
+        let (all, classes) = (self.space.votes.iter().sum::<f32>(), members.width() as f32);
+        members.mean(&self.space.votes).into_iter().map(|share| (share * all + 0.5) / (all + 0.5 * classes)).collect()
+    }
+
+    /// Votes under which the classes count more alike.
+    fn balanced_votes(&self, members: &Matrix) -> Vec<f32> {
+        let (shares, mut votes) = (self.shares(members), self.space.votes.clone());
+        let weight = |(chance, share): (&f32, &f32)| chance / (1.0 + BALANCE * share * shares.len() as f32);
+        members.each_row(|row, chances| votes[row] *= chances.iter().zip(&shares).map(weight).sum::<f32>());
+        votes
+    }
+
+    /// What to add to each class's scores, by Sinkhorn's scaling.
+    fn shifts_to_equal_sizes(&self, scores: &Matrix) -> Result<Vec<f32>> {
+        let mut members = self.probabilities(scores)?;
+        let mut shifts = vec![0.0; scores.width()];
+        for _ in 0..EVENING_STEPS {
+            let factors =
+                Vec::from_iter(self.shares(&members).iter().map(|share| (share * shifts.len() as f32).recip()));
+            shifts.iter_mut().zip(&factors).for_each(|(shift, factor)| *shift += factor.ln());
+            members.scale_columns(&factors);
+            members.each_row_mut(|_, row| {
+                let total: f32 = row.iter().sum();
+                row.iter_mut().for_each(|chance| *chance /= total);
+            });
         }
-        let all = members.iter().map(Vec::len).sum::<usize>() as f32;
-        let variances = self.mean_squares(&self.cosines).into_iter().zip(self.cosines.mean(&self.weights));
-        let deviation =
-            variances.map(|(square, mean)| (square - mean * mean).max(0.0).sqrt()).sum::<f32>() / classes as f32;
-        let (mut moved, mut gains) = (vec![Vec::new(); classes], vec![0; classes]);
-        for (class, rows) in members.iter_mut().enumerate() {
-            rows.sort_by(|&a, &b| self.likenesses.row(a)[class].total_cmp(&self.likenesses.row(b)[class]));
-            for group in rows.chunks(rows.len().div_ceil(GROUPS).max(1)) {
-                let mut means = vec![0.0; classes];
-                for &row in group {
-                    add_multiple(&mut means, 1.0 / group.len() as f32, self.cosines.row(row));
-                }
-                let nearest = first_largest(&means);
-                if means[nearest] - means[class] > deviation * (CLEAR_LEAD + (group.len() as f32).sqrt().recip()) {
-                    gains[nearest] += group.len();
-                    moved[nearest].extend_from_slice(group);
-                } else {
-                    moved[class].extend_from_slice(group);
-                }
+        Ok(shifts)
+    }
+
+    /// Centred over the classes, with a root mean square of 1.
+    fn standardised(&self, mut scores: Matrix, weights: &[f32]) -> Matrix {
+        scores.each_row_mut(|_, row| self.training.layout.centre(row));
+        let factor = unit_factor(scores.mean_squares(weights).iter().sum::<f32>() / scores.width() as f32);
+        scores.scale_columns(&vec![factor; scores.width()]);
+        scores
+    }
+
+    /// The standard scores of each name's likenesses.
+    fn near_names(&self, weights: &[f32]) -> Result<Matrix> {
+        let means = self.likenesses.mean(weights);
+        let mut scores = self.likenesses.copy(self.training.memory)?;
+        scores.each_row_mut(|row, scores| add_multiple(scores, -f32::from(self.space.votes[row] > 0.0), &means));
+        scores.scale_columns(&Vec::from_iter(scores.mean_squares(weights).into_iter().map(unit_factor)));
+        Ok(self.standardised(scores, weights))
+    }
+
+    /// Each point's product with the direction from the mean to each class's centroid, without its own part in that.
+    fn near_centroids(&self, members: &Matrix, weights: &[f32]) -> Result<Matrix> {
+        let MeaningSpace { own: vectors, votes, .. } = self.space;
+        let (classes, all) = (members.width(), votes.iter().sum::<f32>());
+        let sizes = Vec::from_iter(members.mean(votes).into_iter().map(|share| share * all));
+        let mut members = members.copy(self.training.memory)?;
+        members.scale_rows(votes);
+        let mut centroids = vectors.transposed_times(&members);
+        let (mut squared_lengths, mut of_mean) = (vec![0.0; classes], vec![0.0; classes]);
+        for (values, mean) in centroids.chunks_exact_mut(classes).zip(vectors.mean(weights)) {
+            add_multiple(values, -mean, &sizes);
+            add_multiple(&mut of_mean, mean, values);
+            squared_lengths.iter_mut().zip(values).for_each(|(sum, value)| *sum += value.powi(2));
+        }
+        let factors = Vec::from_iter(squared_lengths.into_iter().map(unit_factor));
+        let mut products = vectors.times(self.training.memory, &centroids)?;
+        products.zip_rows(&members, |row, products, own| {
+            for class in 0..classes {
+                let product = (products[class] - of_mean[class] - own[class]) * factors[class];
+                products[class] = if votes[row] > 0.0 { product } else { 0.0 };
             }
-        }
-        if gains.iter().all(|&gain| (gain as f32) < least_gain * all) {
-            return false;
-        }
-        for ((log_prior, before), after) in self.log_priors.iter_mut().zip(&members).zip(&moved) {
-            *log_prior += 2.0 * ((after.len() + 1) as f32 / (before.len() + 1) as f32).ln();
-            for &row in after {
-                self.weights[row] = self.space.votes[row] / (after.len() as f32 + 0.1 * all / classes as f32);
-            }
-        }
-        true
+        });
+        Ok(products)
     }
 }
