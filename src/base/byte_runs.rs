@@ -105,7 +105,11 @@ impl<'a> Iterator for SpacedWords<'a> {
                 if run.end < BLOCK {
                     return Some(&rest[..run.len()]);
                 }
-                // The word may go on past its block.
+                // The word may go on past its block, so the next one starts with it.
+                if run.start > 0 {
+                    self.next_start = self.start + run.start;
+                    continue;
+                }
                 let length = run.len() + rest[run.len()..].iter().take_while(|&&byte| byte > b' ').count();
                 self.next_start = self.start + run.start + length;
                 return Some(&rest[..length]);

@@ -3,6 +3,7 @@
 pub(crate) mod arrow;
 pub(crate) mod folder;
 mod formula;
+mod json;
 #[cfg(test)]
 mod mutants;
 pub(crate) mod pages;

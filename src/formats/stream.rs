@@ -5,7 +5,7 @@ use crate::base::error::{Error, Result};
 use crate::base::progress::BytesRead;
 use crate::runtime::memory::Size;
 use std::fs::File;
-use std::io::{self, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 use std::sync::atomic::Ordering;
 
@@ -132,5 +132,21 @@ impl Read for Counted {
         let count = self.inner.read(buffer)?;
         self.bytes_read.fetch_add(count as u64, Ordering::Relaxed);
         Ok(count)
+    }
+}
+
+/// Consumes a line and appends its first `most` bytes. Returns its whole length, which is 0 at the end.
+pub(crate) fn read_line(input: &mut dyn BufRead, line: &mut Vec<u8>, most: usize) -> io::Result<usize> {
+    let mut length = 0;
+    loop {
+        let bytes = input.fill_buf()?;
+        let end = memchr::memchr(b'\n', bytes);
+        let count = end.map_or(bytes.len(), |end| end + 1);
+        line.extend_from_slice(&bytes[..count.min(most.saturating_sub(length))]);
+        input.consume(count);
+        length += count;
+        if end.is_some() || count == 0 {
+            return Ok(length);
+        }
     }
 }

@@ -29,7 +29,10 @@ impl Unfamiliar {
 
     /// Offers an unfamiliar page, by its hash, for the warning to name its distinct `words`.
     pub fn offer(&mut self, hash: u64, words: impl FnOnce() -> Vec<String>) {
-        if self.sample.len() < MOST_SAMPLED || self.sample.last_key_value().is_some_and(|(&last, _)| hash < last) {
+        let has_room = self.sample.len() < MOST_SAMPLED;
+        if (has_room || self.sample.last_key_value().is_some_and(|(&last, _)| hash < last))
+            && !self.sample.contains_key(&hash)
+        {
             self.sample.insert(hash, words().into_iter().take(MOST_WORDS_KEPT).collect());
             if self.sample.len() > MOST_SAMPLED {
                 self.sample.pop_last();

@@ -2,7 +2,11 @@
 
 use crate::apply::{column, documents, learnt, objects, read_parquet};
 use crate::harness::Folder;
+use crate::remote::{Server, run};
 use serde_json::json;
+use std::fs::File;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 const APPLY: &str = "apply --model m in -o out/ --workers 2";
 
@@ -72,4 +76,55 @@ fn partitions_stay_folders_or_become_columns() {
     assert!(folder.json("out/year=2024/a.jsonl").get("year").is_none());
     folder.write("split/label=x/a.jsonl", documents("a", 1));
     assert!(folder.says(2, "apply --model m split -o more/").contains("--column-prefix"));
+}
+
+#[test]
+fn an_input_that_cannot_be_read_to_its_end_does_not_hold_up_the_others() {
+    let folder = learnt();
+    let rows = "oolong,1\n".repeat(50_000);
+    folder.write("in/a.csv", "text,n\n\"roast,2\n");
+    folder.write("in/b.csv", format!("text,n\n{rows}\"roast,2\n"));
+    folder.write("in/c.csv", "text,n\nsencha,3\n");
+    let said = folder.says(2, APPLY);
+    assert!(said.contains("in/a.csv:2:") && said.contains("2 inputs got no output, and 1 did"), "{said}");
+    assert!(!folder.path("out/b.csv").exists() && folder.read("out/c.csv").contains("sencha,3,tea,"));
+    folder.write("in/a.csv", "text,n\nroast,2\n");
+    folder.write("in/b.csv", format!("text,n\n{rows}"));
+    assert_eq!(outputs(&folder, ""), [2, 1]);
+}
+
+#[test]
+fn an_output_is_compressed_as_its_input_under_either_name_of_zstd() {
+    let folder = learnt();
+    for name in ["a.jsonl.zst", "b.jsonl.zstd"] {
+        folder.write(&format!("in/{name}"), zstd::encode_all(documents("a", 2).as_bytes(), 1).unwrap());
+        folder.run(APPLY);
+        let lines = zstd::decode_all(File::open(folder.path("out").join(name)).unwrap()).unwrap();
+        assert_eq!(column(&objects(str::from_utf8(&lines).unwrap()), "label"), json!(["tea", "coffee"]));
+    }
+}
+
+#[test]
+fn urls_that_differ_in_their_query_get_an_output_each_which_follows_their_content() {
+    let folder = learnt();
+    let version = Arc::new(AtomicUsize::new(1));
+    let served = Arc::clone(&version);
+    let server = Server::start(move |request, _| {
+        let id = request.target.strip_prefix("/dl?id=").unwrap();
+        let version = if id == "b" { served.load(Ordering::Relaxed) } else { 1 };
+        request.serve(documents(&format!("{id}{version}-"), 1).as_bytes(), &format!("ETag: \"{version}\""))
+    });
+    let apply = || {
+        let url = format!("http://{}/dl?id=", server.address);
+        run(&folder, 0, &[], &format!("apply --model m {url}a {url}b -o out/ --summary summary.json"));
+        let paths = folder.path("out").read_dir().unwrap().map(|entry| entry.unwrap().path());
+        let tables = paths.filter(|path| path.extension().is_some_and(|extension| extension == "jsonl"));
+        let mut lines = Vec::from_iter(tables.map(|path| std::fs::read_to_string(path).unwrap()));
+        lines.sort();
+        json!([column(&objects(&lines.concat()), "id"), folder.json("summary.json")["outputs_done_before"]])
+    };
+    assert_eq!(apply(), json!([["a1-0", "b1-0"], 0]));
+    assert_eq!(apply(), json!([["a1-0", "b1-0"], 2]));
+    version.store(2, Ordering::Relaxed);
+    assert_eq!(apply(), json!([["a1-0", "b2-0"], 1]));
 }

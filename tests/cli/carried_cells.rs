@@ -2,7 +2,7 @@
 
 use crate::apply::{column, learnt, objects};
 use crate::documents::parquet;
-use arrow_array::{Float64Array, StringArray};
+use arrow_array::{DurationSecondArray, Float64Array, StringArray};
 use serde_json::json;
 use std::sync::Arc;
 
@@ -49,6 +49,10 @@ fn what_a_format_cannot_hold_is_refused_by_name() {
     folder.write("in.parquet", parquet(vec![("text", Arc::new(StringArray::from(vec!["oolong"]))), ("score", scores)]));
     assert!(folder.says(2, "apply --model m in.parquet").contains("\"score\": JSON cannot hold"));
     assert!(folder.run("apply --model m in.parquet --format csv").contains("\noolong,-Infinity,tea,"));
+
+    let spans = Arc::new(DurationSecondArray::from(vec![i64::MAX]));
+    folder.write("in.parquet", parquet(vec![("text", Arc::new(StringArray::from(vec!["oolong"]))), ("span", spans)]));
+    assert!(folder.says(2, "apply --model m in.parquet").contains("\"span\": a value of the type Duration"));
 }
 
 #[test]

@@ -1,8 +1,11 @@
 //! `--memory` bounds the peak of resident memory on every path that spills, and changes no result.
 #![cfg(target_os = "linux")]
 
+use crate::apply::learnt;
 use crate::harness::*;
+use parquet::file::metadata::ParquetMetaDataReader;
 use std::fmt::Write;
+use std::fs::File;
 use std::process::{Command, Stdio};
 
 /// The least for one worker.
@@ -172,4 +175,14 @@ fn a_large_sample_keeps_the_budget_and_is_the_same_on_any_workers() {
     let sheet = folder.read("sheet.tsv");
     assert_eq!(sheet.lines().count(), 50_001);
     assert!(folder.run("sample --store s -n 50000 --workers 3") == sheet);
+}
+
+#[test]
+fn json_with_a_thousand_sparse_fields_becomes_parquet_within_the_budget() {
+    let folder = learnt();
+    let row = |row: usize| format!("{{\"text\":\"oolong\",\"f{}\":\"v{row}\",\"g{}\":{row}}}\n", row % 500, row % 499);
+    folder.write("in.jsonl", String::from_iter((0..20_000).map(row)));
+    run_within(&folder, 64, "apply --model m in.jsonl -o out.parquet --workers 2");
+    let footer = ParquetMetaDataReader::new().parse_and_finish(&File::open(folder.path("out.parquet")).unwrap()).unwrap();
+    assert_eq!((footer.file_metadata().num_rows(), footer.file_metadata().schema_descr().num_columns()), (20_000, 1003));
 }

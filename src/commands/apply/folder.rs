@@ -118,7 +118,7 @@ fn add_columns(worker: Worker, job: &Job, options: &ReadOptions, columns: &mut C
 pub(super) struct Conditions {
     columns: u64,
     memory: u64,
-    is_strict: bool,
+    pub is_strict: bool,
 }
 
 impl Conditions {

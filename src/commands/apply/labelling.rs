@@ -35,6 +35,8 @@ pub(super) struct Counts {
     pub outputs: u64,
     pub done_before: u64,
     pub unfamiliar: Unfamiliar,
+    /// Why inputs got no output, by the numbers of their jobs.
+    pub faults: BTreeMap<usize, Error>,
 }
 
 impl Counts {
@@ -52,6 +54,7 @@ impl Counts {
         }
         self.stored += other.stored;
         self.unfamiliar = std::mem::take(&mut self.unfamiliar).merge(other.unfamiliar);
+        self.faults.extend(other.faults);
         self.encoded += other.encoded;
         self.written += other.written;
         self.outputs += other.outputs;

@@ -88,6 +88,11 @@ pub(crate) fn apply(worker: Worker, request: &Apply) -> Result<Summary> {
     for part in worker.team.all_gather(&own)? {
         counts.merge(part);
     }
+    if let Some(first) = counts.faults.values().next() {
+        let faulty = counted(counts.faults.len() as u64, "input");
+        let done = grouped(counts.outputs + counts.done_before);
+        return Err(first.clone().followed_by(format_args!("\n{faulty} got no output, and {done} did")));
+    }
     let written = counts.written;
     let documents = counts.statuses.values().sum();
     let unfamiliar = std::mem::take(&mut counts.unfamiliar);

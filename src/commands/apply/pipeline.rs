@@ -8,10 +8,11 @@ use super::job::Job;
 use super::labelling::{Counts, Labelling, Partition};
 use super::plan::Plan;
 use super::receipt::{Receipt, state_of_input};
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::progress::BytesRead;
 use crate::formats::Tally;
 use crate::formats::pages::{Chunk, DocumentReader, Holding, OrderedReader, PageFile};
+use crate::formats::remote::is_remote;
 use crate::formats::write::rows::{Columns, Piece, RowEncoder, RowFormat, RowOutput};
 use crate::runtime::worker::Worker;
 use std::collections::BTreeMap;
@@ -75,8 +76,13 @@ struct Turns {
 }
 
 enum Step {
-    Append { piece: Piece, input: usize },
+    Append {
+        piece: Piece,
+        input: usize,
+    },
     Finish,
+    /// Makes no output.
+    Abandon,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -113,6 +119,20 @@ impl Pipeline {
             let writing = reading.writing.clone();
             reading.chunks += 1;
             self.hand_on(matches!(cut, Ok(Some(_))).then_some(reading));
+            // A fault in one input of a folder must not keep all later ones from being labelled.
+            if let Err(fault) = &cut
+                && job.claim.is_some()
+                && fault.kind() == ErrorKind::Input
+                && !self.conditions.is_strict
+                // A server that refuses one file would be asked for all in vain.
+                && (writing.is_some() || !is_remote(&job.inputs[0].source.path))
+            {
+                counts.faults.insert(job.number, fault.clone());
+                if let Some(writing) = writing {
+                    writing.deliver(worker, job, number, Ok(Step::Abandon))?;
+                }
+                continue;
+            }
             let Some(writing) = writing else {
                 cut?;
                 if job.claim.is_none() {
@@ -275,9 +295,10 @@ impl Writing {
             while let Some(step) = turns.take_next() {
                 drop(turns);
                 self.written.notify_all();
-                let Step::Append { piece, input } = step? else {
-                    output.finish(&|| worker.team.check())?;
-                    return Ok(true);
+                let (piece, input) = match step? {
+                    Step::Append { piece, input } => (piece, input),
+                    Step::Finish => return output.finish(&|| worker.team.check()).map(|()| true),
+                    Step::Abandon => return Ok(false),
                 };
                 output.append(piece).map_err(|error| error.within(job.inputs[input].source.path.display()))?;
                 self.is_closed.store(output.is_closed(), Ordering::Relaxed);

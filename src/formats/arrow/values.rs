@@ -40,7 +40,9 @@ impl<'a> Value<'a> {
             DataType::Decimal64(..) => Self::Json(array.as_primitive::<Decimal64Type>().value_as_string(row)),
             DataType::Decimal128(..) => Self::Json(array.as_primitive::<Decimal128Type>().value_as_string(row)),
             DataType::Decimal256(..) => Self::Json(array.as_primitive::<Decimal256Type>().value_as_string(row)),
-            DataType::Duration(unit) => Self::duration(array, *unit, row),
+            DataType::Duration(unit) => {
+                Self::Text(duration(array, *unit, row).ok_or_else(|| unwritable(array.data_type()))?.into())
+            }
             DataType::List(_) => Self::list(&array.as_list::<i32>().value(row))?,
             DataType::LargeList(_) => Self::list(&array.as_list::<i64>().value(row))?,
             DataType::FixedSizeList(..) => Self::list(&array.as_fixed_size_list().value(row))?,
@@ -78,17 +80,6 @@ impl<'a> Value<'a> {
         } else {
             Self::NotFinite(wide.to_string().replace("inf", "Infinity"))
         }
-    }
-
-    /// As ISO 8601 spells it.
-    fn duration(array: &dyn Array, unit: TimeUnit, row: usize) -> Self {
-        let duration = match unit {
-            TimeUnit::Second => array.as_primitive::<DurationSecondType>().value_as_duration(row),
-            TimeUnit::Millisecond => array.as_primitive::<DurationMillisecondType>().value_as_duration(row),
-            TimeUnit::Microsecond => array.as_primitive::<DurationMicrosecondType>().value_as_duration(row),
-            TimeUnit::Nanosecond => array.as_primitive::<DurationNanosecondType>().value_as_duration(row),
-        };
-        duration.map_or(Self::Null, |duration| Self::Text(duration.to_string().into()))
     }
 
     fn list(items: &dyn Array) -> Result<Self> {
@@ -156,6 +147,17 @@ fn hexadecimal(bytes: &[u8]) -> String {
 /// Of 16 bytes.
 pub(crate) fn uuid(bytes: &[u8]) -> String {
     [&bytes[..4], &bytes[4..6], &bytes[6..8], &bytes[8..10], &bytes[10..]].map(hexadecimal).join("-")
+}
+
+/// As ISO 8601 spells it.
+fn duration(array: &dyn Array, unit: TimeUnit, row: usize) -> Option<String> {
+    let duration = match unit {
+        TimeUnit::Second => array.as_primitive::<DurationSecondType>().value_as_duration(row),
+        TimeUnit::Millisecond => array.as_primitive::<DurationMillisecondType>().value_as_duration(row),
+        TimeUnit::Microsecond => array.as_primitive::<DurationMicrosecondType>().value_as_duration(row),
+        TimeUnit::Nanosecond => array.as_primitive::<DurationNanosecondType>().value_as_duration(row),
+    };
+    duration.map(|duration| duration.to_string())
 }
 
 /// A date or time as ISO 8601 spells it. One that has a time zone is given in UTC.

@@ -1,6 +1,7 @@
 //! Collects the start of a page's text as it was written, while the page is read.
 
 use super::limits::CAPTION_BYTES;
+use crate::base::byte_runs::{BLOCK, Runs, bits_where, padded};
 use crate::base::document::{KeptText, MarkupCounts, Measure};
 
 const TITLE_CHARACTERS: usize = 300;
@@ -25,7 +26,9 @@ pub(super) struct TextWriter {
 
 impl TextWriter {
     pub fn new(characters: usize) -> Self {
-        Self { room: characters, link_room: characters / 2, ..Self::default() }
+        let kept = KeptText { text: String::with_capacity(characters), ..KeptText::default() };
+        let block = Line { bytes: Vec::with_capacity(8 * BLOCK), characters: 0 };
+        Self { kept, block, room: characters, link_room: characters / 2, ..Self::default() }
     }
 
     pub fn set_title(&mut self, title: &str) {
@@ -95,7 +98,7 @@ impl TextWriter {
 pub(super) fn keep_plain_text(whole: &str, characters: usize) -> KeptText {
     // A character can take two with its carriage return.
     let start = first_characters(whole.trim_start(), 2 * characters);
-    let text = if start.contains('\r') {
+    let text = if memchr::memchr(b'\r', start.as_bytes()).is_some() {
         first_characters(&start.replace("\r\n", "\n").replace('\r', "\n"), characters).trim_end().to_owned()
     } else {
         first_characters(start, characters).trim_end().to_owned()
@@ -126,6 +129,8 @@ fn length(text: &str) -> usize {
 fn first_characters(text: &str, count: usize) -> &str {
     if text.len() <= count {
         return text;
+    } else if text.as_bytes()[..count].is_ascii() {
+        return &text[..count];
     }
     text.char_indices().nth(count).map_or(text, |(end, _)| &text[..end])
 }
@@ -146,10 +151,11 @@ impl Line {
             && self.bytes.last().is_some_and(ends_word)
             && text.starts_with(char::is_alphanumeric)
         {
-            self.append(b" ");
+            self.bytes.push(b' ');
+            self.characters += 1;
         }
         while !text.is_empty() && self.characters <= room {
-            let (piece, rest) = text.split_at(text.floor_char_boundary(256));
+            let (piece, rest) = text.split_at(text.floor_char_boundary(BLOCK));
             if piece.is_ascii() {
                 self.append(piece.as_bytes());
             } else {
@@ -159,25 +165,28 @@ impl Line {
         }
     }
 
+    /// `piece` is one block at most.
     fn append(&mut self, piece: &[u8]) {
-        let start = self.bytes.len();
-        let mut follows_space = self.bytes.last().is_none_or(|&byte| byte == b' ');
-        self.bytes.resize(start + piece.len(), 0);
-        let added = &mut self.bytes[start..];
-        let mut end = 0;
-        // Every byte is written, and a surplus space is then written over, which spares a branch at each word.
-        for &byte in piece {
-            let is_space = byte <= b' ';
-            added[end] = byte.max(b' ');
-            end += usize::from(!(is_space & follows_space));
-            follows_space = is_space;
+        let block = padded(piece);
+        let spaces = bits_where(&block, |byte| byte <= b' ');
+        let follows_space = self.bytes.last().is_none_or(|&byte| byte == b' ');
+        let kept = !(spaces & (spaces << 1 | u64::from(follows_space))) & u64::MAX >> (BLOCK - piece.len());
+        self.characters += (kept & bits_where(&block, starts_character)).count_ones() as usize;
+        let mut plain = [0; 2 * BLOCK];
+        for (plain, byte) in plain.iter_mut().zip(block) {
+            *plain = byte.max(b' ');
         }
-        self.characters += added[..end].iter().filter(|&&byte| starts_character(byte)).count();
-        self.bytes.truncate(start + end);
+        for run in Runs::of([kept]) {
+            // A copy of a fixed length needs no call.
+            let end = self.bytes.len() + run.len();
+            self.bytes.extend_from_slice(&plain[run.start..][..BLOCK]);
+            self.bytes.truncate(end);
+        }
     }
 
     fn first(&self, count: usize) -> &str {
-        let text = std::str::from_utf8(&self.bytes).expect("only whole characters are added");
+        // SAFETY: whole characters are added, and only ASCII bytes are changed or left out.
+        let text = unsafe { str::from_utf8_unchecked(&self.bytes) };
         first_characters(text, count).trim_ascii_end()
     }
 

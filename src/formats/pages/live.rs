@@ -1,8 +1,8 @@
 //! JSON Lines from a pipe or a terminal, each given out as soon as it has come.
 
 use super::batch::{PageBatch, Record};
-use super::unpack::read_line;
 use crate::base::progress::BytesRead;
+use crate::formats::stream::read_line;
 use std::io::{self, BufRead, BufReader};
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};

@@ -50,7 +50,7 @@ pub(crate) use self::{
     batch::RECORD_BITS,
     capture::{Capture, Content, Fidelity, Page, UNDATED},
     date::{format_date, parse_date},
-    documents::{Table, TableSource, standard_json},
+    documents::{Table, TableSource},
     feed::{PageFeed, Piece},
     fields::is_document_role,
     files::PageFile,

@@ -75,6 +75,7 @@ impl<'a> PageReader<'a> {
         } else {
             self.html.is_xhtml = markup == Markup::Xhtml;
             self.html.skips_links = options.is_for_labelling;
+            self.html.skips_markup = options.skips_markup;
             self.html.text_characters = options.text_characters;
             self.html.read(text, place, &options.selectors, splitter, &mut page)?;
         }

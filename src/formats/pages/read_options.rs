@@ -36,6 +36,7 @@ pub(crate) struct ReadOptions {
     pub(super) decoder_bytes: usize,
     pub(super) excerpt_characters: usize,
     pub(super) text_characters: usize,
+    pub(super) skips_markup: bool,
     pub(super) is_for_labelling: bool,
 }
 
@@ -62,6 +63,7 @@ impl ReadOptions {
             decoder_bytes: memory_per_thread,
             excerpt_characters: pages.excerpt_characters.into(),
             text_characters: 0,
+            skips_markup: false,
             is_for_labelling: false,
         })
     }
@@ -69,6 +71,11 @@ impl ReadOptions {
     /// Gives each page a kept text of up to this many characters. With 0 it has none, which costs nothing.
     pub fn keeping_texts(self, characters: u16) -> Self {
         Self { text_characters: characters.into(), ..self }
+    }
+
+    /// Leaves the tags, links and hints of a kept text's markup uncounted.
+    pub fn skipping_markup(self, skips_markup: bool) -> Self {
+        Self { skips_markup, ..self }
     }
 
     /// Gives each page the cells of these `columns`. Unless it `needs_text`, a row may have nothing else.

@@ -8,9 +8,3 @@ pub(super) fn utf8_or_western(bytes: &[u8]) -> Cow<'_, str> {
         .decode_without_bom_handling_and_without_replacement(bytes)
         .unwrap_or_else(|| WINDOWS_1252.decode_without_bom_handling(bytes).0)
 }
-
-/// The usual spelling of a UUID.
-pub(super) fn uuid(bits: u128) -> String {
-    let hex = format!("{bits:032x}");
-    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
-}

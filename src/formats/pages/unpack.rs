@@ -284,19 +284,3 @@ impl Read for Unpacked {
         Ok(count)
     }
 }
-
-/// Consumes a line and appends its first `most` bytes. Returns its whole length, which is 0 at the end.
-pub(super) fn read_line(input: &mut dyn BufRead, line: &mut Vec<u8>, most: usize) -> io::Result<usize> {
-    let mut length = 0;
-    loop {
-        let bytes = input.fill_buf()?;
-        let end = memchr::memchr(b'\n', bytes);
-        let count = end.map_or(bytes.len(), |end| end + 1);
-        line.extend_from_slice(&bytes[..count.min(most.saturating_sub(length))]);
-        input.consume(count);
-        length += count;
-        if end.is_some() || count == 0 {
-            return Ok(length);
-        }
-    }
-}

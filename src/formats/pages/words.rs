@@ -24,20 +24,26 @@ pub(super) struct Splitter {
 impl Splitter {
     /// Appends plain text, in which each line is a block.
     pub fn split_lines(self, text: &str, body: &mut String) {
-        for line in text.split(['\n', '\r']) {
-            self.split(line, body);
-            end_block(body);
-        }
+        self.split_text::<true>(text, body);
+        end_block(body);
     }
 
     /// Appends the words of `text`.
     pub fn split(self, text: &str, words: &mut String) {
+        self.split_text::<false>(text, words);
+    }
+
+    /// With `LINES`, a line break ends a block.
+    fn split_text<const LINES: bool>(self, text: &str, words: &mut String) {
         let mut rest = text;
         while !rest.is_empty() && words.len() <= self.most_bytes {
             // In other scripts a block would be read for every space.
             let starts_ascii = rest.as_bytes().first_chunk::<2>().is_some_and(|start| start.is_ascii());
-            let mut taken = if starts_ascii { self.split_ascii(rest.as_bytes(), words) } else { 0 };
+            let mut taken = if starts_ascii { self.split_ascii::<LINES>(rest.as_bytes(), words) } else { 0 };
             if taken == 0 {
+                if LINES && rest.starts_with(['\n', '\r']) {
+                    end_block(words);
+                }
                 taken = self.split_one(rest, words);
             }
             rest = &rest[taken..];
@@ -46,10 +52,11 @@ impl Splitter {
 
     /// Appends the words that end within one block of bytes, before any that is not ASCII. Returns the bytes taken.
     #[inline]
-    fn split_ascii(self, bytes: &[u8], words: &mut String) -> usize {
+    fn split_ascii<const LINES: bool>(self, bytes: &[u8], words: &mut String) -> usize {
         let block = padded(bytes);
         let letters = bits_where(&block, |byte| byte.is_ascii_alphabetic());
         let digits = bits_where(&block, |byte| byte.is_ascii_digit());
+        let breaks = if LINES { bits_where(&block, |byte| (byte == b'\n') | (byte == b'\r')) } else { 0 };
         let ascii_bytes = bits_where(&block, |byte| !byte.is_ascii()).trailing_zeros() as usize;
         let mut lower = [0; BLOCK + SHORT_WORD];
         lower[..BLOCK].copy_from_slice(&block);
@@ -58,12 +65,22 @@ impl Splitter {
         let mut found = [0; 3 * BLOCK + SHORT_WORD];
         let mut length = 0;
         let mut taken = ascii_bytes.min(bytes.len());
-        for run in Runs::of([letters, digits]) {
-            if run.end >= ascii_bytes || matches!(block[run.end], b'+' | b'#') || words.len() + length > self.most_bytes
-            {
+        let mut is_in_block = words.ends_with(' ');
+        // A word that ends at one of these bytes is left to `split_one`, and all after it to the next block.
+        let signs = bits_where(&block, |byte| (byte == b'+') | (byte == b'#')) & (letters | digits) << 1;
+        let end = ascii_bytes.min(signs.trailing_zeros() as usize);
+        let room = self.most_bytes - words.len();
+        for run in Runs::of([letters, digits, breaks]) {
+            if run.end >= end || length > room {
                 taken = taken.min(run.start);
                 break;
             }
+            if LINES && breaks >> run.start & 1 != 0 {
+                found[length] = b'\n';
+                length += usize::from(std::mem::take(&mut is_in_block));
+                continue;
+            }
+            is_in_block = true;
             if block[run.start].is_ascii_digit() {
                 let number = NumberWord::of_length(run.len());
                 found[length..][..3].copy_from_slice(&number.bytes);
@@ -78,7 +95,7 @@ impl Splitter {
             found[length] = b' ';
             length += 1;
         }
-        // SAFETY: the first `length` bytes are `#`, spaces, and ASCII letters and digits.
+        // SAFETY: the first `length` bytes are `#`, spaces, line breaks, and ASCII letters and digits.
         words.push_str(unsafe { str::from_utf8_unchecked(&found[..length]) });
         taken
     }
@@ -350,6 +367,8 @@ mod tests {
             " ",
             ", ",
             "\0",
+            "\n",
+            "\r\n\n",
             "é",
             "Ж",
             "漢字",
@@ -374,6 +393,15 @@ mod tests {
             let mut words = String::new();
             splitter.split(&text, &mut words);
             assert_eq!(words, wanted, "{text}");
+
+            let mut wanted = String::new();
+            for line in text.split(['\n', '\r']) {
+                splitter.split(line, &mut wanted);
+                end_block(&mut wanted);
+            }
+            let mut blocks = String::new();
+            splitter.split_lines(&text, &mut blocks);
+            assert_eq!(blocks, wanted, "{text}");
         }
     }
 }

@@ -6,9 +6,10 @@ use super::records::Dialect;
 use super::shown::shown;
 use crate::base::error::{Error, Result};
 use crate::formats::Tally;
+use crate::formats::json::JsonCutter;
 use crate::formats::stream::{Stream, unreadable};
 use memchr::{memchr, memchr_iter};
-use std::io::{ErrorKind, Read};
+use std::io::{self, BufReader, Cursor, ErrorKind, Read};
 use std::mem::take;
 use std::path::{Path, PathBuf};
 
@@ -16,7 +17,7 @@ use std::path::{Path, PathBuf};
 pub(super) const BLOCK: usize = 1 << 16;
 pub(super) const LONGEST_ROW: usize = 32 << 20;
 /// Stands between the items of a list that is rendered as one cell.
-pub(crate) const LIST_MARK: char = '\u{1d}';
+pub(super) const LIST_MARK: char = '\u{1d}';
 
 #[derive(Default)]
 pub(super) struct Block {
@@ -35,6 +36,14 @@ impl Block {
         self.text.push_str(text);
         self.end_cell();
         Ok(())
+    }
+
+    /// The text of the cell that `render` adds.
+    pub fn one_cell(render: impl FnOnce(&mut Self) -> Result<(), String>) -> Result<String, String> {
+        let mut block = Self::default();
+        render(&mut block)?;
+        block.text.pop();
+        Ok(block.text)
     }
 
     pub fn end_cell(&mut self) {
@@ -114,6 +123,17 @@ impl TextBlocks {
         charset.decode(self.pending[..end].to_vec(), self.allows_nul).map_err(|lines| self.not_text(lines))
     }
 
+    /// All that is still to be read, as JSON.
+    pub fn into_json(self) -> JsonCutter {
+        let rest: Stream = if self.ended { Box::new(io::empty()) } else { self.stream };
+        JsonCutter::new(
+            BufReader::with_capacity(BLOCK, Cursor::new(self.pending).chain(rest)),
+            b"",
+            None,
+            self.longest_row,
+        )
+    }
+
     pub fn is_used_up(&self) -> bool {
         self.ended && self.pending.is_empty()
     }
@@ -132,38 +152,45 @@ impl TextBlocks {
         let wanted = length.saturating_sub(self.pending.len());
         if wanted > 0 && !self.ended {
             self.pending.reserve_exact(wanted);
-            match self.stream.by_ref().take(wanted as u64).read_to_end(&mut self.pending) {
-                Ok(count) => self.ended = count < wanted,
-                // Neither a small budget nor a failed transfer is the file's fault.
-                Err(cause)
-                    if cause.kind() == ErrorKind::OutOfMemory
-                        || cause.get_ref().is_some_and(|inner| inner.is::<Error>()) =>
-                {
-                    return Err(unreadable(&self.path, cause));
-                }
-                Err(cause) => return Err(self.at_end(format!("the file is damaged or cut short ({cause})"))),
-            }
+            let read = self.stream.by_ref().take(wanted as u64).read_to_end(&mut self.pending);
+            self.ended = read.map_err(|cause| broken_off(&self.path, self.last_line(), cause))? < wanted;
         }
         Ok(())
     }
 
     fn grow(&mut self) -> Result<()> {
         if self.pending.len() >= self.longest_row {
-            let more = if self.longest_row < LONGEST_ROW { ", the most that --memory allows" } else { "" };
-            return Err(self.at_end(format!("the row is longer than {} MiB{more}", self.longest_row >> 20)));
+            return Err(Error::at(&self.path, self.last_line(), too_long(self.longest_row)));
         }
         self.fill((self.pending.len() + 1).next_power_of_two())
     }
 
-    fn at_end(&self, message: String) -> Error {
-        Error::at(&self.path, self.line + memchr_iter(b'\n', &self.pending).count() as u64, message)
+    fn last_line(&self) -> u64 {
+        self.line + memchr_iter(b'\n', &self.pending).count() as u64
     }
 
     fn not_text(&self, lines: usize) -> Error {
-        let message = "this is binary data, or text that is not all UTF-8; --table-encoding names its character set, \
-                       such as windows-1252, windows-1251, shift_jis or utf-16le";
-        Error::at(&self.path, self.line + lines as u64, message)
+        not_text(&self.path, self.line + lines as u64)
     }
+}
+
+pub(super) fn broken_off(path: &Path, line: u64, cause: io::Error) -> Error {
+    // Neither a small budget nor a failed transfer is the file's fault.
+    if cause.kind() == ErrorKind::OutOfMemory || cause.get_ref().is_some_and(|inner| inner.is::<Error>()) {
+        return unreadable(path, cause);
+    }
+    Error::at(path, line, format!("the file is damaged or cut short ({cause})"))
+}
+
+pub(super) fn too_long(longest_row: usize) -> String {
+    let more = if longest_row < LONGEST_ROW { ", the most that --memory allows" } else { "" };
+    format!("the row is longer than {} MiB{more}", longest_row >> 20)
+}
+
+pub(super) fn not_text(path: &Path, line: u64) -> Error {
+    let message = "this is binary data, or text that is not all UTF-8; --table-encoding names its character set, \
+                   such as windows-1252, windows-1251, shift_jis or utf-16le";
+    Error::at(path, line, message)
 }
 
 impl Blocks for TextBlocks {

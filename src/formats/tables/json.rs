@@ -1,59 +1,54 @@
-//! JSON Lines as a table: the keys of the first objects are the columns.
+//! JSON objects as a table: the keys of the first objects are the columns.
 
-use super::blocks::{Block, Blocks, TextBlocks};
+use super::blocks::{BLOCK, Block, Blocks, TextBlocks, broken_off, not_text, too_long};
 use super::columns::{Column, Content, Schema};
 use super::layout::Layout;
 use super::options::TableOptions;
 use super::parts::Part;
 use super::roles::Assigner;
-use super::typed::SPARSE;
-use super::typed::select;
+use super::typed::{SPARSE, select};
 use crate::base::error::{Error, Result};
 use crate::formats::Tally;
-use serde::de::{Deserializer, MapAccess, Visitor};
-use serde_json::value::RawValue;
-use std::collections::{HashMap, HashSet};
-use std::fmt;
-use std::path::Path;
+use crate::formats::json::{JsonCutter, Member, describe, items, members, repair};
+use hashbrown::{HashMap, HashSet};
+use std::io::Cursor;
+use std::path::{Path, PathBuf};
 
-type Entries<'a> = Vec<(String, &'a RawValue)>;
-
-/// An object's entries in their order. Values stay as written, so that a long numeric id keeps its digits.
-fn entries(line: &str) -> serde_json::Result<Entries<'_>> {
-    struct InOrder;
-    impl<'de> Visitor<'de> for InOrder {
-        type Value = Entries<'de>;
-
-        fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-            formatter.write_str("an object")
+/// What `read` makes of an object's members. If it `is_nested`, those one level down follow, named as in `meta.url`.
+fn with_members<T>(
+    object: &str,
+    is_nested: bool,
+    read: impl FnOnce(&[Member]) -> Result<T, String>,
+) -> Result<T, String> {
+    let repaired;
+    let mut own = match members(object) {
+        Ok(own) => own,
+        Err(_) => {
+            repaired = repair(object.trim_end());
+            members(&repaired).map_err(invalid)?
         }
-
-        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-            std::iter::from_fn(|| map.next_entry().transpose()).collect()
+    };
+    for outer in 0..if is_nested { own.len() } else { 0 } {
+        if own[outer].value.starts_with('{') {
+            for Member { name, value } in members(own[outer].value).map_err(invalid)? {
+                own.push(Member { name: format!("{}.{name}", own[outer].name).into(), value });
+            }
         }
     }
-    let mut parser = serde_json::Deserializer::from_str(line.trim_start_matches('\u{feff}'));
-    let entries = parser.deserialize_map(InOrder)?;
-    parser.end().map(|()| entries)
+    read(&own)
 }
 
-/// Adds the entries of the objects one level down, under keys such as `meta.url`.
-fn add_nested(own: &mut Entries) -> serde_json::Result<()> {
-    let mut nested = Vec::new();
-    for (outer, value) in own.iter().filter(|(_, value)| value.get().starts_with('{')) {
-        let value: &RawValue = value;
-        nested.extend(entries(value.get())?.into_iter().map(|(inner, value)| (format!("{outer}.{inner}"), value)));
-    }
-    own.extend(nested);
-    Ok(())
+/// Of two members with one name, the last counts.
+fn by_name<'a>(object: &'a [Member]) -> HashMap<&'a str, &'a str> {
+    object.iter().map(|member| (&*member.name, member.value)).collect()
 }
 
 fn is_data(line: &str) -> bool {
     !line.trim().is_empty() && !line.starts_with(['#', '%']) && !line.starts_with("//")
 }
 
-fn invalid(cause: serde_json::Error) -> String {
-    format!("the line is not one whole JSON object ({cause})").replace(" line 1", "")
+fn invalid(fault: serde_json::Error) -> String {
+    describe(&fault)
 }
 
 /// Whether the text is JSON of any kind, which must not be split at its commas.
@@ -85,24 +80,30 @@ fn content(value: &str) -> Option<Content> {
 pub(super) fn columns(path: &Path, head: &str) -> Result<Vec<Column>> {
     let mut seen: Vec<(Column, Option<Content>)> = Vec::new();
     let mut places = HashMap::new();
-    for (number, line) in (1..).zip(head.lines()).filter(|(_, line)| is_data(line)) {
-        let is_array = line.trim_start().starts_with('[');
-        let advice = if is_array { "; `jq -c '.[]'` turns an array into JSON Lines" } else { "" };
-        let refuse = |cause| Error::at(path, number, invalid(cause) + advice);
-        let mut object = entries(line).map_err(refuse)?;
-        add_nested(&mut object).map_err(refuse)?;
-        for (key, value) in object {
-            let place = *places.entry(key.clone()).or_insert(seen.len());
-            if place == seen.len() {
-                seen.push((Column::new(key, Content::Number), None));
+    let mut cutter = JsonCutter::new(Cursor::new(head.to_owned()), b"", None, head.len());
+    let mut object = Vec::new();
+    while let Ok(Some(_)) = cutter.next_object(&mut object) {
+        let text = String::from_utf8_lossy(&object);
+        let added = with_members(&text, true, |members| {
+            for Member { name, value } in members {
+                let place = *places.entry(name.to_string()).or_insert(seen.len());
+                if place == seen.len() {
+                    seen.push((Column::new(name.to_string(), Content::Number), None));
+                }
+                let (column, known) = &mut seen[place];
+                column.has_negatives |= value.starts_with('-');
+                if let Some(content) = content(value) {
+                    column.content = known.map_or(content, |known| known.with(content));
+                    *known = Some(column.content);
+                }
             }
-            let (column, known) = &mut seen[place];
-            column.has_negatives |= value.get().starts_with('-');
-            if let Some(content) = content(value.get()) {
-                column.content = known.map_or(content, |known| known.with(content));
-                *known = Some(column.content);
-            }
+            Ok(())
+        });
+        // The head may end within an object. A later fault is named when its row is read.
+        if seen.is_empty() && is_data(&text) {
+            added.map_err(|why| Error::at(path, cutter.line, why))?;
         }
+        object.clear();
     }
     // Spark writes a vector as an object, whose `indices` are there only if it is sparse.
     seen.retain(|(column, _)| !column.name.ends_with(".indices"));
@@ -129,8 +130,9 @@ pub(super) fn open(
     }
     late_keys.retain(|role| options.columns_for(*role).next().is_none() && !keys.iter().any(|key| key == role.name));
     let objects = Objects {
-        text,
-        lines: Block::default(),
+        path: part.path.clone(),
+        cutter: text.into_json(),
+        object: Vec::new(),
         is_nested: keys.iter().any(|key| key.contains('.')),
         sparse_key: keys.iter().find_map(|key| Some(format!("{}.indices", key.strip_suffix(".values")?))),
         label_key: if matches!(schema, Schema::Labels | Schema::RegionLabels) { layout.positions[1] } else { None },
@@ -143,8 +145,10 @@ pub(super) fn open(
 }
 
 struct Objects {
-    text: TextBlocks,
-    lines: Block,
+    path: PathBuf,
+    cutter: JsonCutter,
+    /// The next one, if it has been cut already.
+    object: Vec<u8>,
     keys: Vec<String>,
     is_nested: bool,
     has_vectors: bool,
@@ -159,29 +163,26 @@ struct Objects {
 }
 
 impl Objects {
-    fn render(&self, line: &str, block: &mut Block) -> Result<(), String> {
-        let mut object = entries(line).map_err(invalid)?;
-        if self.is_nested {
-            add_nested(&mut object).map_err(invalid)?;
-        }
-        if let Some((key, _)) = object.iter().find(|(key, _)| self.late_keys.contains(&key.as_str())) {
+    fn render(&self, object: &[Member], block: &mut Block) -> Result<(), String> {
+        if let Some(Member { name: key, .. }) = object.iter().find(|member| self.late_keys.contains(&&*member.name)) {
             return Err(format!(
                 "the first objects have no {key:?}, and this one has; give it to all, or give --column {key}=none"
             ));
         }
         if let Some(known) = &self.attribute_keys
-            && let Some((key, _)) = object.iter().find(|(key, value)| !known.contains(key) && value.get() != "null")
+            && let Some(Member { name: key, .. }) =
+                object.iter().find(|own| !known.contains(&*own.name) && own.value != "null")
         {
             return Err(format!("the first objects have no {key:?}, and this one has; give it to the first, as null"));
         }
-        let object: HashMap<_, _> = object.into_iter().collect();
-        if let Some(first) = self.keys.first().filter(|&key| !object.contains_key(key)) {
+        let object = by_name(object);
+        if let Some(first) = self.keys.first().filter(|&key| !object.contains_key(key.as_str())) {
             return Err(format!("the object has no {first:?}"));
-        } else if self.sparse_key.as_ref().is_some_and(|key| object.contains_key(key)) {
+        } else if self.sparse_key.as_ref().is_some_and(|key| object.contains_key(key.as_str())) {
             return Err(SPARSE.to_owned());
         }
         for (position, key) in self.keys.iter().enumerate() {
-            let value = object.get(key).map_or("null", |value| value.get());
+            let value = object.get(key.as_str()).unwrap_or(&"null");
             let is_attribute = self.attribute_keys.is_some() && position > 0;
             match value.as_bytes() {
                 [b'[', .., b']'] if self.has_vectors && position > 0 => {
@@ -199,20 +200,17 @@ impl Objects {
 }
 
 /// An object's value for each of the `columns`, or none if it has none of them.
-pub(crate) fn attributes_of_object(line: &str, columns: &[String]) -> Result<Vec<String>, String> {
-    let mut object = entries(line).map_err(invalid)?;
-    add_nested(&mut object).map_err(invalid)?;
-    let object: HashMap<_, _> = object.into_iter().collect();
-    if !columns.iter().any(|column| object.contains_key(column)) {
-        return Ok(Vec::new());
-    }
-    let cell = |column: &String| {
-        let mut block = Block::default();
-        render_attribute(column, object.get(column).map_or("null", |value| value.get()), &mut block)?;
-        block.text.pop();
-        Ok(block.text)
-    };
-    columns.iter().map(cell).collect()
+pub(crate) fn attributes_of_object(object: &str, columns: &[String]) -> Result<Vec<String>, String> {
+    with_members(object, true, |members| {
+        let object = by_name(members);
+        if !columns.iter().any(|column| object.contains_key(column.as_str())) {
+            return Ok(Vec::new());
+        }
+        let cell = |column: &String| {
+            Block::one_cell(|block| render_attribute(column, object.get(column.as_str()).unwrap_or(&"null"), block))
+        };
+        columns.iter().map(cell).collect()
+    })
 }
 
 fn render_attribute(key: &str, value: &str, block: &mut Block) -> Result<(), String> {
@@ -226,8 +224,8 @@ fn render_attribute(key: &str, value: &str, block: &mut Block) -> Result<(), Str
 
 /// The items make one cell.
 fn render_list(key: &str, list: &str, block: &mut Block) -> Result<(), String> {
-    for item in serde_json::from_str::<Vec<&RawValue>>(list).map_err(invalid)? {
-        render_value(key, item.get(), block)?;
+    for item in items(list).map_err(invalid)? {
+        render_value(key, item, block)?;
         block.continue_list();
     }
     block.end_cell();
@@ -244,16 +242,37 @@ fn render_value(key: &str, value: &str, block: &mut Block) -> Result<(), String>
 }
 
 impl Blocks for Objects {
-    fn next(&mut self, block: &mut Block, tally: &mut Tally) -> Result<bool> {
-        let more = self.text.next(&mut self.lines, tally)?;
+    /// A row stands on the line where its object starts, so objects that share a line go to several blocks.
+    fn next(&mut self, block: &mut Block, _: &mut Tally) -> Result<bool> {
         block.text.clear();
-        block.first_line = self.lines.first_line;
-        for (number, line) in (block.first_line..).zip(self.lines.text.lines()) {
-            if is_data(line) {
-                self.render(line, block).map_err(|why| Error::at(&self.text.path, number, why))?;
+        let mut line = 0;
+        while block.text.len() < BLOCK {
+            if self.object.is_empty() {
+                let cut = self.cutter.next_object(&mut self.object);
+                match cut.map_err(|cause| broken_off(&self.path, self.cutter.line, cause))? {
+                    None => break,
+                    Some(length) if length <= self.cutter.most => {}
+                    Some(_) => return Err(Error::at(&self.path, self.cutter.line, too_long(self.cutter.most))),
+                }
+            }
+            if block.text.is_empty() {
+                block.first_line = self.cutter.line;
+                line = self.cutter.line;
+            } else if self.cutter.line < line {
+                break;
+            }
+            for _ in line..self.cutter.line {
+                block.end_row();
+            }
+            let object = str::from_utf8(&self.object).map_err(|_| not_text(&self.path, self.cutter.line))?;
+            if is_data(object) {
+                with_members(object, self.is_nested, |members| self.render(members, block))
+                    .map_err(|why| Error::at(&self.path, self.cutter.line, why))?;
             }
             block.end_row();
+            line = self.cutter.line + 1;
+            self.object.clear();
         }
-        Ok(more)
+        Ok(!block.text.is_empty())
     }
 }

@@ -46,7 +46,6 @@ mod vectors;
 
 pub(crate) use {
     attributes::CellForm,
-    blocks::LIST_MARK,
     cells::CellReader,
     class_list::read_class_list,
     classes::{ClassCounts, check_classes, lookalikes},
@@ -59,6 +58,7 @@ pub(crate) use {
     numbers::Decimal,
     open::{column_names, holds_documents},
     options::{Answer, Escape, LabelForm, Separator, TableFormat, TableOptions},
+    parquet_values::attribute_cells,
     rows::{RowFile, RowKind, RowSink},
     vectors::read_vectors,
 };

@@ -69,6 +69,12 @@ pub(super) struct Form {
     pub spells_dates: bool,
 }
 
+/// The cells of the leaf that `members` lead to, as a table of attributes gives them.
+pub(crate) fn attribute_cells(array: &dyn Array, members: &[usize]) -> Vec<Result<String, String>> {
+    let render = renderer(array, members, Form { joins_lists: true, spells_dates: true });
+    (0..array.len()).map(|row| Block::one_cell(|block| render(row, block))).collect()
+}
+
 /// Renders the leaf of `array` that `members` lead to.
 pub(super) fn renderer<'a>(array: &'a dyn Array, members: &[usize], form: Form) -> Render<'a> {
     let render = of_valid(array, members, form);
@@ -95,7 +101,7 @@ fn of_valid<'a>(array: &'a dyn Array, members: &[usize], form: Form) -> Render<'
         Box::new(|row| offsets[row].as_usize()..offsets[row + 1].as_usize())
     }
     match array.data_type() {
-        Struct(_) => renderer(array.as_struct().column(members[0]), &members[1..], form),
+        Struct(_) if !members.is_empty() => renderer(array.as_struct().column(members[0]), &members[1..], form),
         List(_) => list(array.as_list::<i32>().values(), between(array.as_list::<i32>().value_offsets())),
         LargeList(_) => list(array.as_list::<i64>().values(), between(array.as_list::<i64>().value_offsets())),
         Map(..) => list(array.as_map().entries(), between(array.as_map().value_offsets())),

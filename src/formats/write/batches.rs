@@ -1,11 +1,43 @@
-//! Tables that stay in memory, as Arrow batches with the columns that Parquet would have.
+//! Rows of results to Arrow batches, for Parquet or for a table in memory. They travel as length-prefixed cells.
 
-use super::parquet::{decode, encode};
 use super::{Cell, Column};
 use arrow_array::builder::{Float64Builder, StringBuilder};
 use arrow_array::{ArrayRef, RecordBatch};
 use std::io;
 use std::sync::Arc;
+
+/// In place of a length.
+const NULL: u32 = u32::MAX;
+
+pub(super) fn encode(cell: Cell, column: &Column, out: &mut Vec<u8>) {
+    let mut put = |bytes: Option<&[u8]>| {
+        out.extend_from_slice(&bytes.map_or(NULL, |bytes| bytes.len() as u32).to_le_bytes());
+        out.extend_from_slice(bytes.unwrap_or_default());
+    };
+    let number = match cell {
+        Cell::Text(text) if !column.numeric => return put(Some(text.as_bytes())),
+        Cell::Text(text) => text.parse().ok(),
+        Cell::Number(value) => Some((value * 1e4).round() / 1e4),
+        Cell::Precise(value) => Some(value),
+        Cell::Empty => None,
+    };
+    match number {
+        Some(value) if column.numeric => put(Some(&value.to_le_bytes())),
+        Some(value) => put(Some(value.to_string().as_bytes())),
+        None => put(None),
+    }
+}
+
+/// Takes the first cell off `bytes`.
+fn decode<'a>(bytes: &mut &'a [u8]) -> io::Result<Option<&'a [u8]>> {
+    let broken = || io::Error::other("an encoded row is cut short");
+    let (length, rest) = bytes.split_first_chunk().ok_or_else(broken)?;
+    *bytes = rest;
+    match u32::from_le_bytes(*length) {
+        NULL => Ok(None),
+        length => bytes.split_off(..length as usize).ok_or_else(broken).map(Some),
+    }
+}
 
 /// Collects rows, and turns them into columns.
 pub(crate) struct BatchBuilder {
@@ -30,10 +62,15 @@ impl BatchBuilder {
         }
     }
 
-    /// Adds whole rows from an encoder for Parquet, and returns how many bytes wait.
-    pub(super) fn append(&mut self, rows: &[u8]) -> usize {
+    /// Adds whole rows from an encoder for Parquet, and gives `store` a batch once they fill `bytes`.
+    pub(super) fn append(
+        &mut self,
+        rows: &[u8],
+        bytes: usize,
+        store: impl FnOnce(RecordBatch) -> io::Result<()>,
+    ) -> io::Result<()> {
         self.rows.extend_from_slice(rows);
-        self.rows.len()
+        if self.rows.len() < bytes { Ok(()) } else { store(self.take()?) }
     }
 
     /// The rows since the last batch.

@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 use tempfile::{Builder, TempPath};
 
 const PREFIX: &str = ".inforeg-";
+/// The disk is asked to start on every so many bytes, so that little is left to wait for at the end.
+const WRITEBACK_BYTES: usize = 8 << 20;
 
 /// What messages call `path`.
 pub(super) fn name(path: &Path) -> &Path {
@@ -29,20 +31,29 @@ struct Replacement {
 }
 
 enum Compressor {
-    Direct(File),
+    Direct(Sink),
     Plain(BufWriter<Sink>),
     Gzip(GzEncoder<Sink>),
     Zstd(zstd::Encoder<'static, Sink>),
 }
 
-/// A file that takes a closed pipe for success.
-struct Sink(File);
+struct Sink {
+    file: File,
+    /// Otherwise a closed pipe is success.
+    tells_of_closed_pipe: bool,
+    /// The bytes since the disk was last asked to start.
+    waiting: usize,
+}
 
 impl Write for Sink {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match self.0.write(bytes) {
-            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(bytes.len()),
-            outcome => outcome,
+        if self.waiting >= WRITEBACK_BYTES {
+            self.waiting = 0;
+            start_writeback(&self.file);
+        }
+        match self.file.write(bytes) {
+            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe && !self.tells_of_closed_pipe => Ok(bytes.len()),
+            outcome => outcome.inspect(|count| self.waiting += count),
         }
     }
 
@@ -70,15 +81,14 @@ impl Destination {
         } else {
             (File::options().append(true).open(path)?, None)
         };
+        let sink = Sink { file, tells_of_closed_pipe: is_direct, waiting: 0 };
         let writer = match path.extension().map(|extension| extension.to_ascii_lowercase()) {
-            _ if is_direct => Compressor::Direct(file),
-            Some(extension) if extension == "gz" => {
-                Compressor::Gzip(GzEncoder::new(Sink(file), flate2::Compression::new(2)))
-            }
+            _ if is_direct => Compressor::Direct(sink),
+            Some(extension) if extension == "gz" => Compressor::Gzip(GzEncoder::new(sink, flate2::Compression::new(2))),
             Some(extension) if extension == "zst" || extension == "zstd" => {
-                Compressor::Zstd(zstd::Encoder::new(Sink(file), 1)?)
+                Compressor::Zstd(zstd::Encoder::new(sink, 1)?)
             }
-            _ => Compressor::Plain(BufWriter::with_capacity(1 << 16, Sink(file))),
+            _ => Compressor::Plain(BufWriter::with_capacity(1 << 16, sink)),
         };
         Ok(Self { writer, replaces })
     }
@@ -89,8 +99,8 @@ impl Destination {
 
     /// Does all that a full disk could stop.
     pub fn seal(self) -> io::Result<Sealed> {
-        let Sink(file) = match self.writer {
-            Compressor::Direct(file) => Sink(file),
+        let Sink { file, .. } = match self.writer {
+            Compressor::Direct(sink) => sink,
             Compressor::Plain(writer) => writer.into_inner()?,
             Compressor::Gzip(writer) => writer.finish()?,
             Compressor::Zstd(writer) => writer.finish()?,
@@ -132,6 +142,17 @@ impl Write for Destination {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// Only a hint, which a pipe refuses. An error of the disk shows when the file is synced.
+fn start_writeback(file: &File) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the descriptor is open, and no memory is passed.
+    unsafe {
+        libc::sync_file_range(std::os::fd::AsRawFd::as_raw_fd(file), 0, 0, libc::SYNC_FILE_RANGE_WRITE);
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = file;
 }
 
 fn unwritable(path: &Path, cause: io::Error) -> Error {

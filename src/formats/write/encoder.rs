@@ -1,6 +1,6 @@
 //! Rows to bytes.
 
-use super::{Cell, Column, Format, parquet};
+use super::{Cell, Column, Format, batches};
 use crate::formats::formula::{name_needs_guard, needs_guard};
 use std::io::Write;
 
@@ -42,7 +42,7 @@ impl Encoder {
             Format::Jsonl => self.object(cells, out),
             Format::Parquet => {
                 for (cell, column) in cells.iter().zip(&self.columns) {
-                    parquet::encode(*cell, column, out);
+                    batches::encode(*cell, column, out);
                 }
             }
         }

@@ -2,7 +2,8 @@
 
 use super::batches::BatchBuilder;
 use super::destination::{self, Destination};
-use super::{Column, Encoder, Format, parquet};
+use super::parquet::ParquetWriter;
+use super::{Column, Encoder, Format};
 use crate::base::error::{Error, OnPath, Result};
 use crate::runtime::host::KeptTable;
 use std::io::Write;
@@ -10,6 +11,9 @@ use std::path::{Path, PathBuf};
 
 /// Keeps each batch of a table in memory far below the 2 GiB that Arrow allows a column of texts.
 const BATCH_BYTES: usize = 16 << 20;
+/// The rows of a Parquet file are encoded a few at a time, and stored in groups that take so much memory.
+const PARQUET_BATCH_BYTES: usize = 256 << 10;
+const GROUP_BYTES: usize = 4 << 20;
 
 /// A table being written. Dropped without [`Output::finish`], it leaves an earlier file as it was.
 pub(crate) struct Output {
@@ -23,7 +27,10 @@ enum Body {
         destination: Box<Destination>,
         header: Vec<u8>,
     },
-    Parquet(Box<parquet::Writer>),
+    Parquet {
+        builder: BatchBuilder,
+        writer: Box<ParquetWriter>,
+    },
     Memory {
         builder: BatchBuilder,
         table: KeptTable,
@@ -38,7 +45,10 @@ impl Output {
         let destination = Destination::open(path)?;
         let path = destination::name(path).to_owned();
         let body = match format {
-            Format::Parquet => Body::Parquet(Box::new(parquet::Writer::new(destination, columns).on(&path)?)),
+            Format::Parquet => Body::Parquet {
+                builder: BatchBuilder::new(columns),
+                writer: Box::new(ParquetWriter::new(destination, GROUP_BYTES)),
+            },
             _ => Body::Text { destination: Box::new(destination), header: Encoder::new(format, columns).header() },
         };
         Ok(Self { path, body })
@@ -55,14 +65,13 @@ impl Output {
             Body::Text { destination, header } => {
                 destination.write_all(&std::mem::take(header)).and_then(|()| destination.write_all(rows))
             }
-            Body::Parquet(writer) => writer.append(rows),
-            Body::Memory { builder, table } => {
-                if builder.append(rows) >= BATCH_BYTES {
-                    builder.take().map(|batch| table.push(batch))
-                } else {
-                    Ok(())
-                }
+            Body::Parquet { builder, writer } => {
+                builder.append(rows, PARQUET_BATCH_BYTES, |batch| writer.append(&batch, None))
             }
+            Body::Memory { builder, table } => builder.append(rows, BATCH_BYTES, |batch| {
+                table.push(batch);
+                Ok(())
+            }),
         }
         .on(&self.path)
     }
@@ -77,7 +86,10 @@ impl Output {
         output.append(&[])?;
         let sealed = match output.body {
             Body::Text { destination, .. } => destination.seal(),
-            Body::Parquet(writer) => writer.finish().and_then(Destination::seal),
+            Body::Parquet { mut builder, mut writer } => {
+                builder.take().and_then(|batch| writer.append(&batch, None)).on(&output.path)?;
+                writer.finish().and_then(Destination::seal)
+            }
             Body::Memory { mut builder, table } => {
                 table.push(builder.take().on(&output.path)?);
                 return commit();

@@ -1,139 +1,130 @@
-//! Parquet output. Rows travel as length-prefixed cells and are stored in groups of bounded size.
+//! Arrow batches to Parquet. Rows that come from Parquet keep their input's compression, annotations and footer.
 
 use super::destination::Destination;
-use super::{Cell, Column};
-use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical};
-use parquet::data_type::{ByteArray, ByteArrayType, DoubleType};
-use parquet::errors::ParquetError;
+use crate::formats::arrow::ParquetTraits;
+use arrow_array::{Array, RecordBatch};
+use arrow_schema::{DataType, Schema};
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
+use parquet::basic::Compression;
+use parquet::errors::{ParquetError, Result};
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::Type;
+use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
+use serde_json::{Value, json};
+use std::collections::HashMap;
 use std::io;
-use std::sync::Arc;
 
-const GROUP_BYTES: usize = 4 << 20;
-const BATCH: usize = 4096;
-/// In place of a length.
-const NULL: u32 = u32::MAX;
+/// Spark reads only the columns that this key lists.
+const SPARK_SCHEMA: &str = "org.apache.spark.sql.parquet.row.metadata";
+/// Schemas that would hide the new columns. Their readers do without them.
+const OTHER_SCHEMAS: [&str; 3] = ["parquet.avro.schema", "avro.schema", "iceberg.schema"];
+/// Each column's dictionary takes memory before its first value.
+const MOST_DICTIONARIES: usize = 100;
+/// Texts of more bytes seldom repeat, and nobody filters by their range.
+const LONG_TEXT: usize = 200;
 
-pub(super) fn encode(cell: Cell, column: &Column, out: &mut Vec<u8>) {
-    let mut put = |bytes: Option<&[u8]>| {
-        out.extend_from_slice(&bytes.map_or(NULL, |bytes| bytes.len() as u32).to_le_bytes());
-        out.extend_from_slice(bytes.unwrap_or_default());
-    };
-    let number = match cell {
-        Cell::Text(text) if !column.numeric => return put(Some(text.as_bytes())),
-        Cell::Text(text) => text.parse().ok(),
-        Cell::Number(value) => Some((value * 1e4).round() / 1e4),
-        Cell::Precise(value) => Some(value),
-        Cell::Empty => None,
-    };
-    match number {
-        Some(value) if column.numeric => put(Some(&value.to_le_bytes())),
-        Some(value) => put(Some(value.to_string().as_bytes())),
-        None => put(None),
+/// Takes its columns from the first batch.
+pub(super) struct ParquetWriter {
+    /// Until the first batch.
+    destination: Option<Destination>,
+    writer: Option<ArrowWriter<Destination>>,
+    group_bytes: usize,
+}
+
+impl ParquetWriter {
+    /// A row group ends when it holds `group_bytes` of memory.
+    pub fn new(destination: Destination, group_bytes: usize) -> Self {
+        Self { destination: Some(destination), writer: None, group_bytes }
+    }
+
+    pub fn append(&mut self, batch: &RecordBatch, traits: Option<&ParquetTraits>) -> io::Result<()> {
+        if let Some(destination) = self.destination.take() {
+            self.writer = Some(start(destination, batch, traits).map_err(to_io)?);
+        }
+        let writer = self.writer.as_mut().ok_or_else(never_started)?;
+        writer.write(batch).map_err(to_io)?;
+        if writer.memory_size() >= self.group_bytes {
+            writer.flush().map_err(to_io)?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> io::Result<Destination> {
+        match self.writer {
+            Some(writer) => writer.into_inner().map_err(to_io),
+            None => self.destination.ok_or_else(never_started),
+        }
     }
 }
 
-/// Takes the first cell off `bytes`.
-pub(super) fn decode<'a>(bytes: &mut &'a [u8]) -> io::Result<Option<&'a [u8]>> {
-    let broken = || io::Error::other("an encoded row is cut short");
-    let (length, rest) = bytes.split_first_chunk().ok_or_else(broken)?;
-    *bytes = rest;
-    match u32::from_le_bytes(*length) {
-        NULL => Ok(None),
-        length => bytes.split_off(..length as usize).ok_or_else(broken).map(Some),
-    }
+fn never_started() -> io::Error {
+    io::Error::other("the Parquet file could not be started")
 }
 
 /// Keeps the kind of an I/O error, which tells a full disk.
-pub(super) fn to_io(error: ParquetError) -> io::Error {
+fn to_io(error: ParquetError) -> io::Error {
     match error {
         ParquetError::External(cause) => cause.downcast().map_or_else(io::Error::other, |cause| *cause),
         other => io::Error::other(other),
     }
 }
 
-pub(super) struct Writer {
-    file: SerializedFileWriter<Destination>,
-    /// Whether each column is numeric, and its encoded cells in the current group.
-    columns: Vec<(bool, Vec<u8>)>,
-    held: usize,
+fn start(
+    destination: Destination,
+    first: &RecordBatch,
+    traits: Option<&ParquetTraits>,
+) -> Result<ArrowWriter<Destination>> {
+    let converted = ArrowSchemaConverter::new().convert(first.schema_ref())?;
+    let annotated = traits.map_or(&[][..], |traits| &traits.annotated);
+    let as_read = |field: &TypePtr| annotated.iter().find(|own| own.name() == field.name()).unwrap_or(field).clone();
+    let fields = converted.root_schema().get_fields().iter().map(as_read).collect();
+    let schema = SchemaDescriptor::new(Type::group_type_builder("schema").with_fields(fields).build()?.into());
+
+    let footer = footer(traits.map_or(&[], |traits| &traits.footer), first.schema_ref());
+    // pyarrow finds the keys only in Arrow's own schema.
+    let keys = footer.iter().filter_map(|entry| Some((entry.key.clone(), entry.value.clone()?)));
+    let arrow_schema = Schema::new(first.schema_ref().fields().clone()).with_metadata(keys.collect::<HashMap<_, _>>());
+
+    // An index of pages would stay in memory until the end.
+    let mut properties = WriterProperties::builder()
+        .set_compression(traits.map_or(Compression::SNAPPY, |traits| traits.compression))
+        .set_key_value_metadata(Some(footer))
+        .set_dictionary_enabled(schema.num_columns() <= MOST_DICTIONARIES)
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_offset_index_disabled(true);
+    for (field, column) in first.schema_ref().fields().iter().zip(first.columns()) {
+        let bytes = column.to_data().get_slice_memory_size().unwrap_or(0);
+        if !field.data_type().is_nested() && bytes > LONG_TEXT * first.num_rows() {
+            properties = properties
+                .set_column_dictionary_enabled(field.name().as_str().into(), false)
+                .set_column_statistics_enabled(field.name().as_str().into(), EnabledStatistics::None);
+        }
+    }
+    // Arrow's own schema would call an interval twelve bytes.
+    let options = ArrowWriterOptions::new()
+        .with_properties(properties.build())
+        .with_parquet_schema(schema)
+        .with_skip_arrow_metadata(traits.is_some_and(|traits| traits.intervals.is_some()));
+    ArrowWriter::try_new_with_options(destination, arrow_schema.into(), options)
 }
 
-impl Writer {
-    pub fn new(destination: Destination, columns: &[Column]) -> io::Result<Self> {
-        let field = |column: &Column| {
-            let (physical, logical) = if column.numeric {
-                (Physical::DOUBLE, None)
-            } else {
-                (Physical::BYTE_ARRAY, Some(LogicalType::String))
-            };
-            let builder = Type::primitive_type_builder(&column.name, physical).with_logical_type(logical);
-            builder.with_repetition(Repetition::OPTIONAL).build().map(Arc::new)
-        };
-        let fields = columns.iter().map(field).collect::<Result<_, _>>().map_err(to_io)?;
-        let schema = Type::group_type_builder("results").with_fields(fields).build().map_err(to_io)?;
-        // Statistics stay in memory until the end, and say little about rows in hashed order.
-        let properties = WriterProperties::builder()
-            .set_compression(Compression::SNAPPY)
-            .set_statistics_enabled(EnabledStatistics::None);
-        let file =
-            SerializedFileWriter::new(destination, Arc::new(schema), Arc::new(properties.build())).map_err(to_io)?;
-        Ok(Self { file, columns: columns.iter().map(|column| (column.numeric, Vec::new())).collect(), held: 0 })
+fn footer(input: &[KeyValue], schema: &Schema) -> Vec<KeyValue> {
+    let mut footer = input.to_vec();
+    footer.retain(|entry| !OTHER_SCHEMAS.contains(&entry.key.as_str()));
+    if let Some(place) = footer.iter().position(|entry| entry.key == SPARK_SCHEMA) {
+        let widened = footer.remove(place).value.and_then(|listed| with_new_columns(&listed, schema));
+        footer.extend(widened.map(|value| KeyValue::new(SPARK_SCHEMA.to_owned(), value)));
     }
+    footer
+}
 
-    pub fn append(&mut self, mut rows: &[u8]) -> io::Result<()> {
-        while !rows.is_empty() && !self.columns.is_empty() {
-            for (_, cells) in &mut self.columns {
-                let start = rows;
-                decode(&mut rows)?;
-                cells.extend_from_slice(&start[..start.len() - rows.len()]);
-                self.held += start.len() - rows.len();
-            }
-            if self.held >= GROUP_BYTES {
-                self.write_group().map_err(to_io)?;
-            }
-        }
-        Ok(())
+fn with_new_columns(sparks: &str, schema: &Schema) -> Option<String> {
+    let mut sparks: Value = serde_json::from_str(sparks).ok()?;
+    let listed = sparks.get_mut("fields")?.as_array_mut()?;
+    for field in schema.fields().iter().skip(listed.len()) {
+        let kind = if *field.data_type() == DataType::Float64 { "double" } else { "string" };
+        listed.push(json!({ "name": field.name(), "type": kind, "nullable": true, "metadata": {} }));
     }
-
-    pub fn finish(mut self) -> io::Result<Destination> {
-        if self.held > 0 {
-            self.write_group().map_err(to_io)?;
-        }
-        self.file.into_inner().map_err(to_io)
-    }
-
-    fn write_group(&mut self) -> Result<(), ParquetError> {
-        let mut group = self.file.next_row_group()?;
-        for (numeric, cells) in &mut self.columns {
-            let Some(mut column) = group.next_column()? else { break };
-            let mut rest = &cells[..];
-            while !rest.is_empty() {
-                let mut levels = Vec::new();
-                let mut values = Vec::new();
-                while !rest.is_empty() && levels.len() < BATCH {
-                    let value = decode(&mut rest)?;
-                    levels.push(i16::from(value.is_some()));
-                    values.extend(value);
-                }
-                if *numeric {
-                    let numbers: Vec<f64> = values
-                        .iter()
-                        .filter_map(|bytes| bytes.first_chunk())
-                        .map(|bytes| f64::from_le_bytes(*bytes))
-                        .collect();
-                    column.typed::<DoubleType>().write_batch(&numbers, Some(&levels), None)?;
-                } else {
-                    let texts: Vec<ByteArray> = values.into_iter().map(ByteArray::from).collect();
-                    column.typed::<ByteArrayType>().write_batch(&texts, Some(&levels), None)?;
-                }
-            }
-            column.close()?;
-            cells.clear();
-        }
-        self.held = 0;
-        group.close().map(drop)
-    }
+    Some(sparks.to_string())
 }

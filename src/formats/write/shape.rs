@@ -1,5 +1,6 @@
 //! A table's format, columns and cells.
 
+use super::rows::RowFormat;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
@@ -14,11 +15,10 @@ pub(crate) enum Format {
 impl Format {
     /// The format that a file's name asks for, or else TSV.
     pub fn of(path: Option<&Path>) -> Self {
-        let name = path.map(|path| path.to_string_lossy().to_lowercase()).unwrap_or_default();
-        match name.trim_end_matches(".gz").trim_end_matches(".zst").trim_end_matches(".zstd").rsplit_once('.') {
-            Some((_, "csv")) => Self::Csv,
-            Some((_, "jsonl" | "ndjson" | "json")) => Self::Jsonl,
-            Some((_, "parquet" | "pq")) => Self::Parquet,
+        match path.and_then(RowFormat::of) {
+            Some(RowFormat::CSV) => Self::Csv,
+            Some(RowFormat::Jsonl) => Self::Jsonl,
+            Some(RowFormat::Parquet) => Self::Parquet,
             _ => Self::Tsv,
         }
     }

@@ -4,7 +4,6 @@
 
 use super::families::{Copies, Families};
 use super::leads::write_lead;
-use super::page::words;
 use super::visit::{Kind, Visit};
 use super::votes::Votes;
 use crate::base::error::Result;
@@ -15,6 +14,7 @@ use crate::store::codec::Put;
 use crate::store::{Relation, Store, StoreMetadata};
 use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 
 /// Which family each part of a page goes to. Model files hold it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -37,6 +37,16 @@ pub(crate) struct LonePage<'a> {
     pub address: &'a str,
     /// Whether it is a saved file.
     pub is_file: bool,
+}
+
+/// What a page on its own has besides its own regions.
+pub(crate) struct LoneWords<'a> {
+    /// The family of the `body`'s words.
+    pub family: FamilyId,
+    /// The words of the blocks that are no templates, repeats included, between spaces and line breaks.
+    pub body: Cow<'a, [u8]>,
+    /// Empty unless it is read.
+    pub lead: String,
 }
 
 impl PageRules {
@@ -86,9 +96,18 @@ impl PageRules {
         })
     }
 
-    /// Emits the family and region of each membership, repeats included, and returns the lead if the method reads it.
-    #[inline]
-    pub fn derive(&self, lone: LonePage, templates: &HashSet<u64>, mut emit: impl FnMut(FamilyId, &[u8])) -> String {
+    /// The same rules, for a scorer that `reads_leads` or not.
+    pub fn with_leads(self, reads_leads: bool) -> Self {
+        Self { reads_leads: self.reads_leads && reads_leads, ..self }
+    }
+
+    /// Emits the family and region of each membership outside the body, repeats included.
+    pub fn derive<'a>(
+        &self,
+        lone: LonePage<'a>,
+        templates: &HashSet<u64>,
+        emit: &mut dyn FnMut(FamilyId, &[u8]),
+    ) -> LoneWords<'a> {
         let Self { body, title, url, hosts, folders, template_pages, body_counts, reads_leads } = *self;
         let families = Families {
             body,
@@ -120,21 +139,23 @@ impl PageRules {
             content: &content,
             text: &[],
         };
-        visit.own_regions(&families, &mut emit);
-        let mut seen = HashSet::new();
-        for (block, text) in visit.blocks(&families) {
-            // A block that could be a template counts once, however often the page has it.
-            if block.is_some_and(|block| templates.contains(&block) || (body_counts && !seen.insert(block))) {
-                continue;
+        visit.own_regions(&families, emit);
+        let mut kept = Cow::Borrowed(lone.page.body.as_bytes());
+        if visit.site(&families).is_some() {
+            let mut blocks = Vec::with_capacity(kept.len());
+            let mut seen = HashSet::new();
+            for (block, text) in visit.blocks(&families) {
+                // A block that could be a template counts once, however often the page has it.
+                if block.is_none_or(|block| !templates.contains(&block) && (!body_counts || seen.insert(block))) {
+                    blocks.extend_from_slice(text);
+                }
             }
-            for word in words(text) {
-                emit(body, word);
-            }
+            kept = blocks.into();
         }
         let mut lead = Vec::new();
         if reads_leads {
             write_lead(&visit, &mut lead);
         }
-        String::from_utf8(lead).unwrap_or_default()
+        LoneWords { family: body, body: kept, lead: String::from_utf8(lead).unwrap_or_default() }
     }
 }

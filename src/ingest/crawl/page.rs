@@ -99,7 +99,7 @@ impl<'a> Visit<'a> {
     }
 
     /// What sets the hashes of this page's host apart, unless it can have no templates. Saved files count as one host.
-    fn site(&self, families: &Families) -> Option<u64> {
+    pub fn site(&self, families: &Families) -> Option<u64> {
         let host = host(text(self.address));
         let has_templates = families.template_pages > 0 && (self.is_file || !host.is_empty());
         has_templates.then(|| hash(host.as_bytes()).rotate_left(17))

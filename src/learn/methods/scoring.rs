@@ -75,6 +75,15 @@ pub(crate) trait Scorer {
         false
     }
 
+    /// Whether it also reads the counts of a text's markup.
+    fn reads_markup(&self) -> bool {
+        self.reads_texts()
+    }
+
+    fn reads_leads(&self) -> bool {
+        true
+    }
+
     /// Whether a membership in this region can change a score. A model file keeps only the regions that can.
     fn reads(&self, _region: RegionId) -> bool {
         true

@@ -65,6 +65,8 @@ impl Model {
         let mut own_names = Vec::new();
         selection.scan(|id, name_hash| own_names.push([id.position(), name_hash]))?;
         let text_characters = if scorer.reads_texts() { metadata.text_characters } else { 0 };
+        let skips_markup = !scorer.reads_markup();
+        let page_rules = page_rules.map(|rules| rules.with_leads(scorer.reads_leads()));
         drop(scorer);
         let mut names = to_first_threads(worker, &own_names)?;
         drop(own_names);
@@ -92,6 +94,7 @@ impl Model {
             pages: config.pages.clone(),
             reading_rules: metadata.reading_rules,
             text_characters,
+            skips_markup,
             columns: metadata.columns.clone(),
             page_rules,
             attributes: AttributeSchemas::of(metadata)?,

@@ -27,6 +27,9 @@ pub(crate) struct Description {
     /// How much of a page's text its experts read.
     #[serde(default)]
     pub(super) text_characters: u16,
+    /// Whether none of them reads the counts of its markup.
+    #[serde(default)]
+    pub(super) skips_markup: bool,
     /// None if the store had no pages.
     pub(super) page_rules: Option<PageRules>,
     #[serde(default)]
@@ -92,7 +95,7 @@ impl Description {
         let options = ReadOptions::new(&self.pages, tables, self.reading_rules, on_loss, memory_per_thread)?;
         let columns = self.attributes.0.iter().flat_map(|schema| schema.used_columns()).map(str::to_owned).collect();
         let options = options.with_attributes(columns, self.page_rules.is_some() || self.attributes.0.is_empty());
-        Ok(options.keeping_texts(self.text_characters).for_labelling())
+        Ok(options.keeping_texts(self.text_characters).skipping_markup(self.skips_markup).for_labelling())
     }
 
     /// How many regions the model keeps.

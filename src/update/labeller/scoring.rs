@@ -1,14 +1,16 @@
 //! From a page to its outcome.
 
 use super::answer::Answer;
+use super::lookup::{RowSorter, RowTable, key_of};
 use super::model::{Description, Model};
+use crate::base::byte_runs::SpacedWords;
 use crate::base::error::Result;
 use crate::base::ids::{FamilyId, PerFamily, RegionId};
 use crate::config::Config;
 use crate::formats::pages::{Capture, Content};
 use crate::ingest::crawl::LonePage;
 use crate::learn::labels::LabelLookup;
-use crate::learn::methods::{Evidence, SharedScorer, body_family, scorer_from};
+use crate::learn::methods::{Evidence, SharedScorer, scorer_from};
 use crate::model::score_formula::{Membership, RegionState, ScoreFormula};
 use crate::results::Solution;
 use crate::runtime::worker::Worker;
@@ -16,7 +18,8 @@ use crate::store::Store;
 use crate::store::codec::hash;
 use crate::store::patch::{Link, Outcome};
 use crate::update::values::{given, inferred};
-use hashbrown::{HashSet, HashTable};
+use hashbrown::HashSet;
+use std::cell::RefCell;
 use std::sync::Arc;
 
 /// Labels unseen points as `predict` would if it were given each alone, but for the links that lead to them.
@@ -26,7 +29,7 @@ pub(crate) struct Labeller {
     pub description: Description,
     scorer: SharedScorer,
     formula: Option<ScoreFormula>,
-    slots: HashTable<Slot>,
+    rows: RowTable,
     /// The row after each family's last.
     family_ends: Vec<u32>,
     ids: Vec<u32>,
@@ -36,24 +39,8 @@ pub(crate) struct Labeller {
     templates: HashSet<u64>,
 }
 
-/// Packed, so that more of the table stays in the cache.
-#[derive(Clone, Copy)]
-#[repr(C, packed(4))]
-struct Slot {
-    key: u64,
-    row: u32,
-}
-
-#[derive(Clone, Copy)]
-struct WeightedRow {
-    row: u32,
-    weight: f32,
-}
-
-/// Two of a million names have one key with a chance of 1 in 30 million, so names are not compared.
-#[inline]
-fn key_of(family: FamilyId, name_hash: u64) -> u64 {
-    name_hash ^ (family.index() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+thread_local! {
+    static SORTER: RefCell<RowSorter> = RefCell::default();
 }
 
 impl Labeller {
@@ -62,13 +49,12 @@ impl Labeller {
         let solution = &description.solution;
         let scorer = scorer_from(solution, &method)?;
         drop(method);
-        let mut slots = HashTable::with_capacity(name_hashes.len());
+        let mut rows = RowTable::with_capacity(name_hashes.len());
         let mut family_ends = Vec::new();
         let mut start = 0;
         for (family, count) in description.sizes.regions.with_ids() {
             for row in start..start + count {
-                let key = key_of(family, name_hashes[row as usize]);
-                slots.insert_unique(key, Slot { key, row }, |slot: &Slot| slot.key);
+                rows.insert(key_of(family, name_hashes[row as usize]), row);
             }
             start += count;
             family_ends.push(start);
@@ -78,7 +64,7 @@ impl Labeller {
         }
         let formula = solution.formula()?;
         let templates = templates.into_iter().collect();
-        Ok(Self { description, scorer, formula, slots, family_ends, ids, reached, states, templates })
+        Ok(Self { description, scorer, formula, rows, family_ends, ids, reached, states, templates })
     }
 
     /// The labeller of a solved store, which each process's threads share. It outlives the store. Collective.
@@ -90,68 +76,72 @@ impl Labeller {
     /// `is_file` says that the page is a saved file. A capture without a page is unreached.
     pub fn page(&self, capture: &Capture, is_file: bool) -> Outcome {
         let Content::Page(page) = &capture.content else { return self.unreached() };
-        let rules = self.description.page_rules.as_ref();
-        // All keys are hashed before the first is looked up, so that the cache misses overlap.
-        let mut keys = Vec::with_capacity(page.body.len() / 4);
-        let lone = LonePage { page, address: &capture.address, is_file };
-        let add = |family, name: &[u8]| keys.push((family, key_of(family, hash(name))));
-        let lead = rules.map(|rules| rules.derive(lone, &self.templates, add));
-        let lead = lead.unwrap_or_default();
-        let mut rows = Vec::with_capacity(keys.len());
-        let body = body_family(&self.description.families);
-        let mut unseen = Vec::new();
-        for (family, key) in keys {
-            match self.row_of(key) {
-                Some(row) => rows.push(row),
-                None if Some(family) == body => unseen.push(key),
-                None => {}
+        let mut rows = Vec::with_capacity(page.body.len() / 4);
+        let mut memberships = Vec::new();
+        let mut lead = String::new();
+        let mut unseen_words = 0;
+        if let Some(rules) = &self.description.page_rules {
+            let lone = LonePage { page, address: &capture.address, is_file };
+            let words = rules.derive(lone, &self.templates, &mut |family, name| rows.extend(self.row_of(family, name)));
+            let own_rows = rows.len();
+            unseen_words = self.rows.find_words(words.family, &words.body, &mut rows);
+            lead = words.lead;
+            memberships = self.distinct_memberships(&rows);
+            if rules.counts_repeats(words.family) {
+                self.count_repeats(&rows[own_rows..], words.family, &mut memberships);
             }
-        }
-        unseen.sort_unstable();
-        unseen.dedup();
-        rows.sort_unstable();
-        let mut memberships = Vec::with_capacity(rows.len());
-        for repeats in rows.chunk_by(|a, b| a == b) {
-            let mut membership = self.membership(WeightedRow { row: repeats[0], weight: 1.0 });
-            if rules.is_some_and(|rules| rules.counts_repeats(membership.family())) {
-                membership.weight = repeats.len() as f32;
-            }
-            memberships.push(membership);
         }
         let mut cells = page.attributes.iter().map(String::as_str);
         for schema in &self.description.attributes.0 {
             schema.derive(cells.by_ref(), |name, weight| {
-                if let Some(row) = self.row_of(key_of(schema.family, hash(name))) {
+                if let Some(row) = self.row_of(schema.family, name) {
                     rows.push(row);
-                    memberships.push(self.membership(WeightedRow { row, weight }));
+                    memberships.push(self.membership(schema.family, row, weight));
                 }
             });
         }
         let text = page.text.as_deref();
         self.outcome(
-            &Evidence {
-                memberships: &memberships,
-                lead: &lead,
-                text,
-                unseen_words: unseen.len(),
-                ..Evidence::default()
-            },
+            &Evidence { memberships: &memberships, lead: &lead, text, unseen_words, ..Evidence::default() },
             &rows,
         )
     }
 
+    /// In the order of their regions, each with a weight of 1.
+    fn distinct_memberships(&self, rows: &[u32]) -> Vec<Membership<'_>> {
+        let mut memberships = Vec::with_capacity(rows.len());
+        let mut family = 0;
+        SORTER.with_borrow_mut(|sorter| {
+            sorter.each_distinct(rows, self.ids.len(), |row| {
+                while self.family_ends[family] <= row {
+                    family += 1;
+                }
+                memberships.push(self.membership(FamilyId::new(family), row, 1.0));
+            });
+        });
+        memberships
+    }
+
+    /// Weighs the `memberships` in this `family` by how often their rows come.
+    fn count_repeats(&self, rows: &[u32], family: FamilyId, memberships: &mut [Membership]) {
+        let mut rows = rows.to_vec();
+        rows.sort_unstable();
+        let of_family = memberships.iter_mut().filter(|membership| membership.family() == family);
+        for (membership, repeats) in of_family.zip(rows.chunk_by(|a, b| a == b)) {
+            membership.weight = repeats.len() as f32;
+        }
+    }
+
     /// The distinct words of the page's body that the model lacks.
     pub fn unseen_words(&self, capture: &Capture, is_file: bool) -> Vec<String> {
-        let mut words = std::collections::BTreeSet::new();
-        if let (Some(rules), Content::Page(page)) = (&self.description.page_rules, &capture.content) {
-            let body = body_family(&self.description.families);
-            rules.derive(LonePage { page, address: &capture.address, is_file }, &self.templates, |family, name| {
-                if Some(family) == body && self.row_of(key_of(family, hash(name))).is_none() {
-                    words.insert(String::from_utf8_lossy(name).into_owned());
-                }
-            });
-        }
-        words.into_iter().collect()
+        let (Some(rules), Content::Page(page)) = (&self.description.page_rules, &capture.content) else {
+            return Vec::new();
+        };
+        let words =
+            rules.derive(LonePage { page, address: &capture.address, is_file }, &self.templates, &mut |_, _| {});
+        let unseen = SpacedWords::of(&words.body).filter(|word| self.row_of(words.family, word).is_none());
+        let unseen = std::collections::BTreeSet::from_iter(unseen);
+        unseen.into_iter().map(|word| String::from_utf8_lossy(word).into_owned()).collect()
     }
 
     /// The label, confidence and status that the results table would show.
@@ -160,17 +150,16 @@ impl Labeller {
     }
 
     #[inline]
-    fn row_of(&self, key: u64) -> Option<u32> {
-        self.slots.find(key, |&Slot { key: own, .. }| own == key).map(|slot| slot.row)
+    fn row_of(&self, family: FamilyId, name: &[u8]) -> Option<u32> {
+        self.rows.get(key_of(family, hash(name)))
     }
 
     #[inline]
-    fn membership(&self, WeightedRow { row, weight }: WeightedRow) -> Membership<'_> {
+    fn membership(&self, family: FamilyId, row: u32, weight: f32) -> Membership<'_> {
         let state = match self.description.sizes.state_width {
             0 => &self.states[..],
             width => &self.states[row as usize * width..][..width],
         };
-        let family = FamilyId::new(self.family_ends.iter().take_while(|&&end| end <= row).count());
         Membership { region: RegionId::new(family, self.ids[row as usize]), weight, state: RegionState(state) }
     }
 

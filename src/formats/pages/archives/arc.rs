@@ -9,7 +9,8 @@ use crate::formats::pages::date::parse_date;
 use crate::formats::pages::limits::HEADER_BYTES;
 use crate::formats::pages::refusal::NOT_A_CAPTURE;
 use crate::formats::pages::short_text::utf8_or_western;
-use crate::formats::pages::unpack::{Unpacked, read_line};
+use crate::formats::pages::unpack::Unpacked;
+use crate::formats::stream::read_line;
 use std::io::{self, BufRead, Read};
 
 /// Whether a line is that of the record which describes the file.

@@ -3,7 +3,8 @@
 use super::header::{unbracket, values};
 use crate::formats::pages::batch::{Cut, Segment};
 use crate::formats::pages::limits::HEADER_BYTES;
-use crate::formats::pages::unpack::{Unpacked, read_line};
+use crate::formats::pages::unpack::Unpacked;
+use crate::formats::stream::read_line;
 use std::io::{self, BufRead, ErrorKind};
 use xxhash_rust::xxh3::xxh3_64;
 

@@ -1,7 +1,8 @@
 //! The lines of `Name: value` that WARC records and HTTP messages start with.
 
+use crate::formats::arrow::uuid;
 use crate::formats::pages::date::format_date;
-use crate::formats::pages::short_text::{utf8_or_western, uuid};
+use crate::formats::pages::short_text::utf8_or_western;
 use memchr::memchr;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -57,7 +58,7 @@ impl MadeHeader<'_> {
             "WARC-Type: {kind}\r\nWARC-Target-URI: {target}\r\nWARC-Date: {date}\r\n\
              Content-Type: {content_type}\r\nContent-Length: {length}\r\n"
         );
-        let id = uuid(xxh3_128(fields.as_bytes()));
+        let id = uuid(&xxh3_128(fields.as_bytes()).to_be_bytes());
         let header = format!("{fields}WARC-Record-ID: <urn:uuid:{id}>\r\n\r\n");
         bytes.extend_from_slice(header.as_bytes());
         header.len()

@@ -3,9 +3,9 @@
 //! It is JSON Lines with ids of its own. Read as documents, it would make a second point of every page.
 
 use super::header::MadeHeader;
+use crate::formats::json::JsonCutter;
 use crate::formats::pages::batch::{Cut, Cutter};
 use crate::formats::pages::date::parse_date;
-use crate::formats::pages::documents::JsonCutter;
 use crate::formats::pages::refusal::NOT_A_CAPTURE;
 use crate::formats::pages::unpack::Unpacked;
 use serde::Deserialize;

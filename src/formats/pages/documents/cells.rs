@@ -4,14 +4,10 @@ use crate::formats::arrow::{Value, microseconds};
 use crate::formats::pages::charset::encoding_of;
 use crate::formats::pages::date::format_date;
 use crate::formats::pages::fields::{Field, INNER_TEXTS, add_line};
-use crate::formats::tables::LIST_MARK;
 use arrow_array::cast::AsArray;
-use arrow_array::types::{
-    DurationMicrosecondType, DurationMillisecondType, DurationNanosecondType, DurationSecondType, Float16Type,
-    Float32Type, Float64Type, Time32MillisecondType, Time64MicrosecondType, Time64NanosecondType,
-};
-use arrow_array::{Array, ArrowPrimitiveType, downcast_dictionary_array};
-use arrow_schema::{DataType, TimeUnit};
+use arrow_array::types::{Float32Type, Float64Type};
+use arrow_array::{Array, downcast_dictionary_array};
+use arrow_schema::DataType;
 use std::borrow::Cow;
 
 /// The type of the items, if `kind` is a list.
@@ -20,16 +16,6 @@ pub(super) fn items_of(kind: &DataType) -> Option<&DataType> {
         DataType::List(item) | DataType::LargeList(item) => Some(item.data_type()),
         _ => None,
     }
-}
-
-/// The array that `members` lead to through structs, or the first on the way that is null in this row.
-pub(super) fn cell_at<'a>(mut array: &'a dyn Array, row: usize, members: &[usize]) -> &'a dyn Array {
-    for &index in members {
-        if array.is_valid(row) {
-            array = array.as_struct_opt().map_or(array, |parent| parent.column(index));
-        }
-    }
-    array
 }
 
 /// The text that `members` lead to. A null is empty. The error completes a sentence that starts with the column's name.
@@ -48,8 +34,10 @@ pub(super) fn text_at<'a>(
         DataType::Binary => decoded(array.as_binary::<i32>().value(row)),
         DataType::LargeBinary => decoded(array.as_binary::<i64>().value(row)),
         DataType::BinaryView => decoded(array.as_binary_view().value(row)),
-        DataType::Float32 => float(value::<Float32Type>(array, row).into(), f32::MANTISSA_DIGITS, field)?.into(),
-        DataType::Float64 => float(value::<Float64Type>(array, row), f64::MANTISSA_DIGITS, field)?.into(),
+        DataType::Float32 => {
+            float(array.as_primitive::<Float32Type>().value(row).into(), f32::MANTISSA_DIGITS, field)?.into()
+        }
+        DataType::Float64 => float(array.as_primitive::<Float64Type>().value(row), f64::MANTISSA_DIGITS, field)?.into(),
         DataType::Date32 | DataType::Date64 | DataType::Timestamp(..) => format_date(microseconds(array, row)).into(),
         DataType::List(_) if field != Field::Id => lines(&array.as_list::<i32>().value(row), members, field)?.into(),
         DataType::LargeList(_) if field != Field::Id => {
@@ -73,35 +61,6 @@ pub(super) fn text_at<'a>(
         kind if kind.is_nested() || *kind == DataType::Boolean => return Err(unusable()),
         _ => Value::of(array, row).map_err(|_| unusable())?.into_text(),
     })
-}
-
-/// The cell as a table of attributes gives it.
-pub(super) fn attribute_text(array: &dyn Array, row: usize) -> Result<Cow<'_, str>, String> {
-    let joined = |items: &dyn Array| -> Result<String, String> {
-        let items: Vec<_> = (0..items.len()).map(|item| attribute_text(items, item)).collect::<Result<_, _>>()?;
-        Ok(items.join(&LIST_MARK.to_string()))
-    };
-    let text = match array.data_type() {
-        _ if array.is_null(row) => String::new(),
-        DataType::Boolean => array.as_boolean().value(row).to_string(),
-        DataType::Float16 => value::<Float16Type>(array, row).to_string(),
-        DataType::Float32 => value::<Float32Type>(array, row).to_string(),
-        DataType::Time32(TimeUnit::Millisecond) => value::<Time32MillisecondType>(array, row).to_string(),
-        DataType::Time64(TimeUnit::Microsecond) => value::<Time64MicrosecondType>(array, row).to_string(),
-        DataType::Time64(TimeUnit::Nanosecond) => value::<Time64NanosecondType>(array, row).to_string(),
-        DataType::Duration(TimeUnit::Second) => value::<DurationSecondType>(array, row).to_string(),
-        DataType::Duration(TimeUnit::Millisecond) => value::<DurationMillisecondType>(array, row).to_string(),
-        DataType::Duration(TimeUnit::Microsecond) => value::<DurationMicrosecondType>(array, row).to_string(),
-        DataType::Duration(TimeUnit::Nanosecond) => value::<DurationNanosecondType>(array, row).to_string(),
-        DataType::List(_) => joined(&array.as_list::<i32>().value(row))?,
-        DataType::LargeList(_) => joined(&array.as_list::<i64>().value(row))?,
-        _ => return text_at(array, row, &[], Field::Text),
-    };
-    Ok(text.into())
-}
-
-fn value<T: ArrowPrimitiveType>(array: &dyn Array, row: usize) -> T::Native {
-    array.as_primitive::<T>().value(row)
 }
 
 /// pandas turns a column of integers with a gap into floats, and writes the gap as NaN.

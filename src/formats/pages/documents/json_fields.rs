@@ -1,5 +1,7 @@
-//! Picks the configured fields out of one JSON document.
+//! Documents in JSON: each object is a record, and the configured fields are picked out of it.
 
+use crate::formats::json::{JsonCutter, Key, describe, repair};
+use crate::formats::pages::batch::{Cut, Cutter};
 use crate::formats::pages::fields::{Document, Field, FieldName, INNER_TEXTS, NameSet, Rank, add_line, members_of};
 use crate::formats::pages::read_options::ReadOptions;
 use crate::formats::pages::refusal::Refusal;
@@ -7,6 +9,20 @@ use crate::formats::tables::attributes_of_object;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Unexpected, Visitor};
 use std::borrow::Cow;
 use std::fmt;
+
+impl Cutter for JsonCutter {
+    fn cut(&mut self, bytes: &mut Vec<u8>) -> std::io::Result<Cut> {
+        match self.next_object(bytes) {
+            Ok(Some(length)) => Ok(Cut::Record { header: 0, is_too_large: length > self.most }),
+            Ok(None) => Ok(Cut::End),
+            Err(fault) => Cut::from_fault(fault),
+        }
+    }
+
+    fn position(&self) -> u64 {
+        self.line
+    }
+}
 
 /// For each name, its text if the document has it.
 type Values<'a> = Vec<Option<Cow<'a, str>>>;
@@ -38,17 +54,14 @@ pub(crate) fn parse_json<'a>(
         document.add(fields.names[index].field, values[index].take().unwrap_or_default());
     }
     if !fields.attributes.is_empty() {
-        let cells = attributes_of_object(&standard_json(bytes), &fields.attributes).map_err(Refusal::malformed)?;
+        let cells = attributes_of_object(json, &fields.attributes).map_err(Refusal::malformed)?;
         document.attributes = cells.into_iter().map(Cow::Owned).collect();
     }
     Ok(document)
 }
 
-/// The parser's own position is within the document, and not the file.
 fn malformed(fault: serde_json::Error) -> Refusal {
-    let message = fault.to_string();
-    let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
-    Refusal::Malformed { lines_down: fault.line().saturating_sub(1) as u64, message: format!("bad JSON: {message}") }
+    Refusal::Malformed { lines_down: fault.line().saturating_sub(1) as u64, message: describe(&fault) }
 }
 
 fn pick<'a>(json: &'a str, options: &ReadOptions) -> serde_json::Result<Values<'a>> {
@@ -61,46 +74,6 @@ fn pick<'a>(json: &'a str, options: &ReadOptions) -> serde_json::Result<Values<'
     deserializer.end()?;
     Ok(values)
 }
-
-/// A document that [`parse_json`] accepts, as any parser would.
-pub(crate) fn standard_json(bytes: &[u8]) -> Cow<'_, str> {
-    let json = String::from_utf8_lossy(bytes.trim_ascii_end());
-    let may_need_repair =
-        json.ends_with(',') || ["NaN", "Infinity", "\\ud", "\\uD"].iter().any(|part| json.contains(part));
-    if may_need_repair { repair(&json).into() } else { json }
-}
-
-/// Mends what Python writes and JSON forbids: `NaN`, `Infinity` and halves of surrogate pairs. Also a last comma.
-fn repair(json: &str) -> String {
-    let surrogate = |text: &str| {
-        let code = u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok()?;
-        (0xd800..0xe000).contains(&code).then_some(code)
-    };
-    let mut rest = json.trim_end_matches(',');
-    let mut mended = String::new();
-    let mut in_string = false;
-    while let Some(first) = rest.chars().next() {
-        let constant = ["NaN", "Infinity", "-Infinity"].into_iter().find(|name| !in_string && rest.starts_with(name));
-        let (length, replacement) = match (first, surrogate(rest), constant) {
-            (_, _, Some(name)) => {
-                // No float is as large as these, so they are read as infinite.
-                (name.len(), Some(if name == "NaN" { "null" } else { &"-1e999"[usize::from(name == "Infinity")..] }))
-            }
-            (_, Some(..0xdc00), _) if surrogate(&rest[6..]) >= Some(0xdc00) => (12, None),
-            (_, Some(_), _) => (6, Some("\u{fffd}")),
-            ('\\', ..) => (1 + rest[1..].chars().next().map_or(0, char::len_utf8), None),
-            _ => (first.len_utf8(), None),
-        };
-        in_string ^= first == '"';
-        mended.push_str(replacement.unwrap_or(&rest[..length]));
-        rest = &rest[length..];
-    }
-    mended
-}
-
-/// A key, which is copied only if it has escapes.
-#[derive(serde::Deserialize)]
-struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// An object or a list of them, in which the `wanted` names go on from their byte `start`.
 struct Object<'a, 'de> {

@@ -2,17 +2,19 @@
 //!
 //! A record is only the index of its row. Any thread reads its fields from the batch, which is not copied.
 
-use super::cells::{attribute_text, cell_at, items_of, text_at};
+use super::cells::{items_of, text_at};
 use crate::base::error::Result;
 use crate::formats::arrow::{ParquetTraits, Rows};
 use crate::formats::pages::fields::{Column, Document, Field, FieldName, Rank, position_of};
 use crate::formats::pages::read_options::ReadOptions;
-use crate::formats::tables::CellForm;
+use crate::formats::tables::{CellForm, attribute_cells};
 use arrow_schema::{DataType, Fields};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// The index of a column, and then those of the members of its structs.
 pub(super) type Place = Vec<usize>;
+
+type Cells = Vec<Result<String, String>>;
 
 #[derive(Clone)]
 pub(crate) enum TableSource {
@@ -77,6 +79,8 @@ pub(crate) struct Table {
     pub rows: Arc<Rows>,
     pub source: TableSource,
     pub(super) places: Arc<Places>,
+    /// The cells of each attribute, which the first thread to read a row makes.
+    pub(super) attributes: Arc<OnceLock<Vec<Cells>>>,
 }
 
 impl Table {
@@ -97,12 +101,13 @@ impl Table {
             let text = text_at(batch.column(place[0]), row, &place[1..], *field);
             document.add(*field, text.map_err(|cause| fault(place, cause))?);
         }
-        for (name, place) in &self.places.attributes {
-            let cell = cell_at(batch.column(place[0]), row, &place[1..]);
-            let text = attribute_text(cell, row).map_err(|cause| fault(place, cause))?;
+        let cells_at = |(_, place): &(String, Place)| attribute_cells(batch.column(place[0]), &place[1..]);
+        let attributes = self.attributes.get_or_init(|| self.places.attributes.iter().map(cells_at).collect());
+        for ((name, _), cells) in self.places.attributes.iter().zip(attributes) {
+            let text = cells[row].as_deref().map_err(|cause| format!("the column {name:?}: {cause}"))?;
             document.attributes.push(match &self.source {
-                TableSource::Delimited(form) => form.clone().canonical(name, &text)?.to_owned().into(),
-                _ => text,
+                TableSource::Delimited(form) => form.clone().canonical(name, text)?.to_owned().into(),
+                _ => text.into(),
             });
         }
         Ok(document)

@@ -86,7 +86,8 @@ impl TableCutter {
         options: &ReadOptions,
     ) -> Result<Self, String> {
         let places = Places::find(schema.fields(), options)?.into();
-        let table = Table { rows: Rows::new(RecordBatch::new_empty(schema), Vec::new()).into(), source, places };
+        let rows = Rows::new(RecordBatch::new_empty(schema), Vec::new()).into();
+        let table = Table { rows, source, places, attributes: Default::default() };
         Ok(Self { batches: Box::new(batches), table, next_row: 0, warnings: Vec::new() })
     }
 
@@ -103,6 +104,7 @@ impl Cutter for TableCutter {
             };
             self.warnings.append(&mut rows.warnings);
             self.table.rows = rows.into();
+            self.table.attributes = Default::default();
             self.next_row = 0;
         }
         bytes.extend(self.next_row.to_ne_bytes());

@@ -47,7 +47,7 @@ pub(super) struct MarkupCounter<'a> {
 
 impl<'a> MarkupCounter<'a> {
     pub fn new(host: &'a str) -> Self {
-        Self { host, classes: HashMap::with_capacity(128), ..Self::default() }
+        Self { host, ..Self::default() }
     }
 
     pub fn start(&mut self, name: Name, tokens: &Tokens<'a>) {
@@ -111,6 +111,9 @@ impl<'a> MarkupCounter<'a> {
     }
 
     fn add_class(&mut self, element: Name, class: &'a str) {
+        if self.classes.is_empty() {
+            self.classes.reserve(128);
+        }
         if self.classes.len() < DISTINCT_CLASSES {
             *self.classes.entry(class).or_default() += 1;
         }

@@ -36,6 +36,7 @@ pub(super) struct HtmlReader {
     /// Whether the next page is known to be XHTML. One that starts with an XML declaration is taken for it anyway.
     pub is_xhtml: bool,
     pub skips_links: bool,
+    pub skips_markup: bool,
     /// The room in a page's kept text. With 0 it gets none.
     pub text_characters: usize,
 }
@@ -152,7 +153,8 @@ impl<'h> Pass<'_, 'h> {
             if let Some(scope) = &mut scope {
                 self.follow(&token, &tokens, scope);
             }
-            if self.is_shown()
+            if !self.reader.skips_markup
+                && self.is_shown()
                 && let Some(Keeper { markup, .. }) = &mut self.keeper
             {
                 match token {

@@ -111,5 +111,15 @@ fn json_lines_keep_long_ids_and_their_lines() {
     assert_eq!(labels(rows).unwrap().rows, ["1|123456789012345678901234|a\tb|1", "3|x|-2|1"]);
     assert_refused(labels(format!("{rows}{{\"id\":\n")), &["l:4:"]);
     assert_eq!(labels(format!("// export\n{rows}")).unwrap().rows[1], "4|x|-2|1");
-    assert_refused(labels("[{\"id\":1,\"label\":2}]"), &["l:1:", "JSON object"]);
+}
+
+#[test]
+fn a_table_is_read_from_all_json_that_documents_are() {
+    let objects = r#"{"id":1,"label":"a","note":NaN}, {"id":2,"label":"b"}"#;
+    assert_eq!(labels(format!("[{objects}]")).unwrap().rows, ["1|1|a|1", "1|2|b|1"]);
+    assert_refused(labels(format!("[\n{objects}")), &["l:2:", "cut short"]);
+    let spread = (0..5000).map(|id| format!("{{\n  \"id\": {id},\n  \"label\": \"a\"\n}}\n")).collect::<String>();
+    let rows = labels(&spread).unwrap().rows;
+    assert_eq!((rows.len(), rows[4999].as_str()), (5000, "19997|4999|a|1"));
+    assert_refused(labels([spread.as_bytes(), b"{\"id\":\"\xe9\"}"].concat()), &["l:20001:", "UTF-8"]);
 }

@@ -6,7 +6,6 @@
 mod encoder;
 mod objects;
 mod output;
-mod parquet;
 mod shape;
 mod warc;
 

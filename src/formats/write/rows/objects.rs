@@ -1,41 +1,6 @@
-//! JSON objects as text: their members in order, and more members after them.
+//! JSON objects as text, with more members after their own.
 
-use crate::base::error::{Error, Result};
-use crate::formats::pages::standard_json;
-use serde::de::{Deserializer, MapAccess, Visitor};
-use serde_json::value::RawValue;
-
-pub(super) struct Member<'a> {
-    pub name: String,
-    /// Its JSON.
-    pub value: &'a str,
-}
-
-pub(super) fn members(object: &str) -> Result<Vec<Member<'_>>> {
-    serde_json::Deserializer::from_str(object).deserialize_map(Members).map_err(bad_json)
-}
-
-pub(super) fn bad_json(cause: serde_json::Error) -> Error {
-    Error::input(format_args!("bad JSON: {cause}"))
-}
-
-struct Members;
-
-impl<'de> Visitor<'de> for Members {
-    type Value = Vec<Member<'de>>;
-
-    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut members = Vec::new();
-        while let Some((name, value)) = map.next_entry::<String, &RawValue>()? {
-            members.push(Member { name, value: value.get() });
-        }
-        Ok(members)
-    }
-}
+use crate::formats::json::{members, standard_json};
 
 /// The first of `names` that the object has at its top level. `finders` look for each name with its quotes.
 pub(crate) fn first_member_named(
@@ -47,7 +12,11 @@ pub(crate) fn first_member_named(
     if finders.iter().all(|finder| finder.find(object).is_none()) {
         return None;
     }
-    members(&standard_json(object)).ok()?.into_iter().map(|member| member.name).find(|name| names.contains(name))
+    members(&standard_json(object))
+        .ok()?
+        .iter()
+        .find_map(|member| names.iter().find(|name| **name == member.name))
+        .cloned()
 }
 
 /// An object to write in place of a row that is not one whole object. It keeps a broken row's text.

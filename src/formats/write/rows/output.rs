@@ -4,12 +4,11 @@ use super::encoder::{Packing, Piece, RowEncoder, RowFormat};
 use super::shape::{Columns, Shape};
 use super::warc::{INFO_BLOCK, WarcRecord, info_header};
 use crate::base::error::{Error, OnPath, Result};
-use crate::formats::arrow::ParquetTraits;
 use crate::formats::write::destination::{self, Destination};
-use crate::formats::write::parquet::to_io;
+use crate::formats::write::parquet::ParquetWriter;
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, SchemaRef};
-use parquet::arrow::ArrowWriter;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -22,9 +21,9 @@ const BATCH_CELLS: usize = 16 << 10;
 pub(crate) struct RowOutput {
     path: PathBuf,
     encoder: RowEncoder,
-    /// A Parquet writer takes it with the first batch.
-    destination: Option<Destination>,
-    parquet: Option<(ArrowWriter<Destination>, SchemaRef)>,
+    body: Body,
+    /// That of the batches, once there has been one.
+    schema: Option<SchemaRef>,
     /// The header that was written, once there has been a piece of bytes.
     header: Option<Vec<u8>>,
     has_bytes: bool,
@@ -32,8 +31,12 @@ pub(crate) struct RowOutput {
     /// Those of the waiting rows.
     columns: Columns,
     scratch: PathBuf,
-    group_bytes: usize,
     is_closed: bool,
+}
+
+enum Body {
+    Bytes(Box<Destination>),
+    Parquet(Box<ParquetWriter>),
 }
 
 /// JSON Lines in a temporary file, until all of their columns are known.
@@ -52,22 +55,24 @@ impl RowOutput {
         scratch: &Path,
         group_bytes: usize,
     ) -> Result<Self> {
-        let is_streamed = encoder.packing == Packing::None
-            && (encoder.format == RowFormat::Parquet
-                || path
-                    .extension()
-                    .is_some_and(|end| end.eq_ignore_ascii_case("zst") || end.eq_ignore_ascii_case("zstd")));
+        let is_zstd = |end: &OsStr| end.eq_ignore_ascii_case("zst") || end.eq_ignore_ascii_case("zstd");
+        let body = if encoder.format == RowFormat::Parquet {
+            Body::Parquet(ParquetWriter::new(Destination::open(path)?, group_bytes).into())
+        } else if encoder.packing == Packing::None && path.extension().is_some_and(is_zstd) {
+            Body::Bytes(Destination::open(path)?.into())
+        } else {
+            Body::Bytes(Destination::open_direct(path)?.into())
+        };
         let mut output = Self {
             path: destination::name(path).to_owned(),
             encoder,
-            destination: Some(if is_streamed { Destination::open(path)? } else { Destination::open_direct(path)? }),
-            parquet: None,
+            body,
+            schema: None,
             header: None,
             has_bytes: false,
             waiting: None,
             columns: known,
             scratch: scratch.to_owned(),
-            group_bytes,
             is_closed: false,
         };
         if encoder.format == RowFormat::Warc {
@@ -84,10 +89,17 @@ impl RowOutput {
     }
 
     pub fn append(&mut self, piece: Piece) -> Result<()> {
-        let has_table = self.header.is_some() || self.parquet.is_some();
+        let has_table = self.header.is_some() || self.schema.is_some();
         match piece {
             Piece::Untyped { lines, columns, added } if !has_table => self.keep_waiting(&lines, columns, added),
-            Piece::Batch(batch, traits) if self.waiting.is_none() => self.append_batch(&batch, traits.as_deref()),
+            Piece::Batch(batch, traits) if self.waiting.is_none() => {
+                let is_alike =
+                    self.schema.get_or_insert_with(|| batch.schema()).fields() == batch.schema_ref().fields();
+                match &mut self.body {
+                    Body::Parquet(writer) if is_alike => writer.append(&batch, traits.as_deref()).on(&self.path),
+                    _ => Err(other_columns()),
+                }
+            }
             Piece::Bytes { header, rows } if self.waiting.is_none() => {
                 match &self.header {
                     Some(first) if *first != header => return Err(other_columns()),
@@ -105,24 +117,10 @@ impl RowOutput {
 
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.has_bytes |= !bytes.is_empty();
-        let Some(destination) = self.destination.as_mut() else { return Err(other_columns()) };
+        let Body::Bytes(destination) = &mut self.body else { return Err(other_columns()) };
         match destination.write_all(bytes) {
             Err(cause) if cause.kind() == ErrorKind::BrokenPipe => self.is_closed = true,
             written => written.on(&self.path)?,
-        }
-        Ok(())
-    }
-
-    fn append_batch(&mut self, batch: &RecordBatch, traits: Option<&ParquetTraits>) -> Result<()> {
-        if let Some(destination) = self.destination.take() {
-            let writer = super::parquet::writer(destination, batch, traits);
-            self.parquet = Some((writer.map_err(to_io).on(&self.path)?, batch.schema()));
-        }
-        let is_alike = |(_, schema): &&mut (_, SchemaRef)| schema.fields() == batch.schema_ref().fields();
-        let Some((writer, _)) = self.parquet.as_mut().filter(is_alike) else { return Err(other_columns()) };
-        writer.write(batch).map_err(to_io).on(&self.path)?;
-        if writer.memory_size() >= self.group_bytes {
-            writer.flush().map_err(to_io).on(&self.path)?;
         }
         Ok(())
     }
@@ -144,7 +142,7 @@ impl RowOutput {
         let mut columns = std::mem::take(&mut self.columns);
         for field in added.fields() {
             let shape = if *field.data_type() == DataType::Float64 { Shape::Float } else { Shape::Text };
-            columns.widen_one(field.name().clone(), shape);
+            columns.widen_one(field.name(), shape);
         }
         file.rewind().on(&self.scratch)?;
         let mut file = BufReader::with_capacity(BATCH_BYTES, file);
@@ -173,11 +171,11 @@ impl RowOutput {
             // A file of no bytes is no gzip file.
             self.write(&self.encoder.pack_member(Vec::new())?)?;
         }
-        let destination = match self.parquet {
-            Some((writer, _)) => Some(writer.into_inner().map_err(to_io).on(&self.path)?),
-            None => self.destination,
-        };
-        destination.map_or(Ok(()), Destination::commit).on(&self.path)
+        match self.body {
+            Body::Bytes(destination) => destination.commit(),
+            Body::Parquet(writer) => writer.finish().and_then(Destination::commit),
+        }
+        .on(&self.path)
     }
 }
 

@@ -1,13 +1,11 @@
 //! Finds the types that JSON values have, and makes Arrow columns of them.
 
-use super::objects::{Member, bad_json, members};
 use crate::base::error::{Error, Result};
-use crate::formats::pages::standard_json;
+use crate::formats::json::{Member, describe, items, members, standard_json};
 use arrow_array::{ArrayRef, BooleanArray, Float64Array, Int64Array, ListArray, StringArray, StructArray};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{Field, Fields};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -47,15 +45,15 @@ impl Shape {
             Some(b't' | b'f') => Self::Boolean,
             Some(b'[') if depth < DEEPEST => {
                 let mut shape = Self::Null;
-                for item in items(json)? {
+                for item in items(json).map_err(bad_json)? {
                     shape.widen(Self::of(item, depth + 1)?);
                 }
                 Self::List(Box::new(shape))
             }
             Some(b'{') if depth < DEEPEST => {
                 let mut columns = Columns::default();
-                for Member { name, value } in members(json)? {
-                    columns.widen_one(name, Self::of(value, depth + 1)?);
+                for Member { name, value } in members(json).map_err(bad_json)? {
+                    columns.widen_one(&name, Self::of(value, depth + 1)?);
                 }
                 Self::object(columns)
             }
@@ -87,7 +85,7 @@ impl Shape {
             }
             (Object(mut columns), Object(others)) => {
                 for (name, shape) in others.named {
-                    columns.widen_one(name, shape);
+                    columns.widen_one(&name, shape);
                 }
                 Self::object(columns)
             }
@@ -105,7 +103,10 @@ impl Shape {
             }
             Self::Float => Arc::new(Float64Array::from_iter(values.iter().map(|value| parsed::<f64>(*value)))),
             Self::List(shape) => {
-                let lists = values.iter().map(|value| items(value.unwrap_or("[]"))).collect::<Result<Vec<_>>>()?;
+                let lists = values
+                    .iter()
+                    .map(|value| items(value.unwrap_or("[]")).map_err(bad_json))
+                    .collect::<Result<Vec<_>>>()?;
                 let offsets = OffsetBuffer::from_lengths(lists.iter().map(Vec::len));
                 let all = shape.array(&Vec::from_iter(lists.into_iter().flatten().map(unless_null)))?;
                 let field = Field::new_list_field(all.data_type().clone(), true);
@@ -126,8 +127,8 @@ impl Shape {
 impl Columns {
     /// Takes in one row. Unless `is_typed`, every column is text, which keeps the spelling of numbers.
     pub fn add_row(&mut self, object: &[u8], is_typed: bool) -> Result<()> {
-        for Member { name, value } in members(&standard_json(object))? {
-            self.widen_one(name, if is_typed { Shape::of(value, 0)? } else { Shape::Text });
+        for Member { name, value } in members(&standard_json(object)).map_err(bad_json)? {
+            self.widen_one(&name, if is_typed { Shape::of(value, 0)? } else { Shape::Text });
         }
         self.check_count()
     }
@@ -135,17 +136,17 @@ impl Columns {
     /// Takes in the columns of later rows.
     pub fn widen(&mut self, others: Self) -> Result<()> {
         for (name, shape) in others.named {
-            self.widen_one(name, shape);
+            self.widen_one(&name, shape);
         }
         self.check_count()
     }
 
-    pub(super) fn widen_one(&mut self, name: String, shape: Shape) {
-        if let Some(&position) = self.positions.get(&name) {
+    pub(super) fn widen_one(&mut self, name: &str, shape: Shape) {
+        if let Some(&position) = self.positions.get(name) {
             self.named[position].1.widen(shape);
         } else {
-            self.positions.insert(name.clone(), self.named.len());
-            self.named.push((name, shape));
+            self.positions.insert(name.to_owned(), self.named.len());
+            self.named.push((name.to_owned(), shape));
         }
     }
 
@@ -164,8 +165,8 @@ impl Columns {
     pub(super) fn arrays(&self, objects: &[Option<&str>]) -> Result<(Fields, Vec<ArrayRef>)> {
         let mut cells = vec![vec![None; objects.len()]; self.named.len()];
         for (row, object) in objects.iter().enumerate() {
-            for Member { name, value } in members(object.unwrap_or("{}"))? {
-                if let Some(&position) = self.positions.get(&name) {
+            for Member { name, value } in members(object.unwrap_or("{}")).map_err(bad_json)? {
+                if let Some(&position) = self.positions.get(&*name) {
                     cells[position][row] = unless_null(value);
                 }
             }
@@ -181,8 +182,8 @@ impl Columns {
     }
 }
 
-fn items(list: &str) -> Result<Vec<&str>> {
-    Ok(serde_json::from_str::<Vec<&RawValue>>(list).map_err(bad_json)?.into_iter().map(RawValue::get).collect())
+fn bad_json(fault: serde_json::Error) -> Error {
+    Error::input(describe(&fault))
 }
 
 fn unless_null(json: &str) -> Option<&str> {

@@ -79,6 +79,9 @@ pub(super) struct Neighbourhood {
 impl Neighbourhood {
     /// None if the point has no region in these `families` that has anything to say.
     pub fn of(point: &Evidence, families: &[FamilyId]) -> Option<Self> {
+        if families.is_empty() {
+            return None;
+        }
         let mut found =
             Self { means: Vec::new(), degrees: Degrees { all: 0.0, own: 0.0, unit: 0.0 }, links: Vec::new() };
         for (position, membership) in point.memberships.iter().enumerate() {

@@ -12,20 +12,28 @@ use crate::learn::methods::scoring::{FeatureScores, Scored};
 use crate::learn::methods::{Evidence, Scorer};
 use crate::model::point::first_largest;
 use crate::model::score_formula::Membership;
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+
+thread_local! {
+    /// The buffers of the thread's last point.
+    static SPARE: Cell<Option<Box<TermFeatures>>> = const { Cell::new(None) };
+}
 
 impl Model {
     /// What `ask` makes of the point's features. None if nothing speaks of the point.
     fn with_features<T>(&self, point: &Evidence, ask: impl FnOnce(&PointFeatures) -> T) -> Option<T> {
         let neighbourhood = Neighbourhood::of(point, &self.pool.link_families);
-        let mut terms = TermFeatures::default();
+        // Without a term model, nothing would replace the last point's terms.
+        let mut terms = SPARE.take().filter(|_| self.terms.is_some()).unwrap_or_default();
         let features = self.features(point, neighbourhood.as_ref(), &mut terms);
         let is_read = |membership: &Membership| self.experts.iter().any(|(_, expert)| expert.reads(membership.region));
-        if features.terms.row.values.is_empty() && neighbourhood.is_none() && !point.memberships.iter().any(is_read) {
-            return None;
-        }
-        Some(ask(&features))
+        let is_known =
+            !features.terms.row.values.is_empty() || neighbourhood.is_some() || point.memberships.iter().any(is_read);
+        let answer = is_known.then(|| ask(&features));
+        SPARE.set(Some(terms));
+        answer
     }
 
     fn scored(&self, point: &PointFeatures) -> Scored {
@@ -110,6 +118,14 @@ impl Scorer for Arc<Model> {
 
     fn reads_texts(&self) -> bool {
         self.needs().text
+    }
+
+    fn reads_markup(&self) -> bool {
+        self.position_of(ExpertKind::Markup).is_some()
+    }
+
+    fn reads_leads(&self) -> bool {
+        self.terms.as_ref().is_some_and(|terms| terms.vocabulary.reads_leads())
     }
 
     fn reads(&self, region: RegionId) -> bool {

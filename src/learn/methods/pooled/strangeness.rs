@@ -38,6 +38,10 @@ fn unknown_share(terms: &TermModel, page: &Evidence, body: FamilyId, is_known: i
         all += 1;
         known += usize::from(row.is_some_and(&is_known));
     }
+    share_of_unknown(all, known)
+}
+
+fn share_of_unknown(all: usize, known: usize) -> f32 {
     (all - known) as f32 / (all + ADDED_WORDS) as f32
 }
 
@@ -92,6 +96,15 @@ impl Strangeness {
             let row = likenesses.values.row(word as usize);
             row.iter().any(|&likeness| likeness != row[0]) || half::bf16::from_bits(row[0]).to_f32() > -0.01
         };
-        unknown_share(terms, page, self.body, is_known) > self.limit
+        let all = page.unseen_words + page.memberships.iter().filter(|word| word.family() == self.body).count();
+        // The commonest words come first, and most pages are familiar long before their last.
+        let mut known = 0;
+        for word in rows(terms, page, self.body).flatten() {
+            known += usize::from(is_known(word));
+            if share_of_unknown(all, known) <= self.limit {
+                return false;
+            }
+        }
+        share_of_unknown(all, known) > self.limit
     }
 }

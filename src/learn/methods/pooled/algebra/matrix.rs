@@ -39,6 +39,10 @@ impl<T: Pod> Matrix<T> {
         Self { storage: Storage::Heap(bytemuck::zeroed_vec(rows * width)), rows, width }
     }
 
+    pub fn is_on_heap(&self) -> bool {
+        matches!(self.storage, Storage::Heap(_))
+    }
+
     pub fn rows(&self) -> usize {
         self.rows
     }

@@ -5,9 +5,10 @@ use crate::learn::methods::Evidence;
 use crate::learn::methods::pooled::fitted::{Needs, Reason};
 use crate::learn::methods::pooled::sample::Records;
 use crate::learn::methods::pooled::views::*;
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 use std::cell::Cell;
+use std::hint::select_unpredictable;
 
 /// So many of the sample's commonest words stand for themselves.
 const COMMON_WORDS: usize = 500;
@@ -41,63 +42,101 @@ impl Expert for Style {
     }
 }
 
+/// The keys of the commonest words, as a set that is searched without a branch.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(from = "Vec<u64>", into = "Vec<u64>")]
 struct StyleView {
-    /// The keys of the commonest words.
-    common: HashSet<u64>,
+    /// In the order of their buckets, and then `fullest` zeros.
+    keys: Vec<u64>,
+    /// Where each bucket starts.
+    starts: Vec<u16>,
+    /// The most keys in a bucket.
+    fullest: usize,
+}
+
+const BUCKET_BITS: u32 = 12;
+
+#[inline]
+fn bucket_of(key: u64) -> usize {
+    (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - BUCKET_BITS)) as usize
 }
 
 impl From<Vec<u64>> for StyleView {
-    fn from(keys: Vec<u64>) -> Self {
-        Self { common: keys.into_iter().collect() }
+    fn from(mut keys: Vec<u64>) -> Self {
+        keys.sort_unstable_by_key(|&key| bucket_of(key));
+        let starts = (0..1 << BUCKET_BITS).map(|bucket| keys.partition_point(|&key| bucket_of(key) < bucket) as u16);
+        let starts = starts.collect();
+        let fullest = keys.chunk_by(|&a, &b| bucket_of(a) == bucket_of(b)).map(<[u64]>::len).max().unwrap_or(0);
+        keys.resize(keys.len() + fullest, 0);
+        Self { keys, starts, fullest }
     }
 }
 
 impl From<StyleView> for Vec<u64> {
-    fn from(view: StyleView) -> Self {
-        let mut keys = Self::from_iter(view.common);
+    fn from(StyleView { mut keys, fullest, .. }: StyleView) -> Self {
+        keys.truncate(keys.len() - fullest);
         keys.sort_unstable();
         keys
     }
 }
 
-/// What a token counts as.
-#[derive(Clone, Copy)]
-enum Shape<'a> {
-    Itself(&'a str),
-    Start,
-    LineBreak,
-    Number,
-    Word,
-    Capitalised,
-    Capitals,
-}
+/// The keys of the tokens that count only by their shape.
+const START: u64 = 0;
+const LINE_BREAK: u64 = 1;
+const NUMBER: u64 = 2;
+const WORD: u64 = 3;
+const CAPITALS: u64 = 4;
+const CAPITALISED: u64 = 5;
 
-impl Shape<'_> {
-    fn in_words(self) -> String {
-        match self {
-            Self::Itself(text) => return format!("“{}”", text.to_lowercase()),
-            Self::Start => "the start",
-            Self::LineBreak => "a line break",
-            Self::Number => "a number",
-            Self::Word => "a rarer word",
-            Self::Capitalised => "a capitalised word",
-            Self::Capitals => "a word in capitals",
-        }
-        .to_owned()
+fn in_words(key: u64, text: &str) -> String {
+    match key {
+        START => "the start",
+        LINE_BREAK => "a line break",
+        NUMBER => "a number",
+        WORD => "a rarer word",
+        CAPITALS => "a word in capitals",
+        CAPITALISED => "a capitalised word",
+        _ => return format!("“{}”", text.to_lowercase()),
     }
+    .to_owned()
 }
 
 /// FNV-1a, over the characters in lower case.
-#[inline]
+#[inline(always)]
 fn key_of(token: Token) -> u64 {
-    token
-        .folded()
-        .fold(0xcbf2_9ce4_8422_2325, |key, character| (key ^ u64::from(character)).wrapping_mul(0x100_0000_01b3))
+    const BASIS: u64 = 0xcbf2_9ce4_8422_2325;
+    let step = |key: u64, character: u64| (key ^ character).wrapping_mul(0x100_0000_01b3);
+    if token.packed == 0 {
+        return token.folded().fold(BASIS, |key, character| step(key, character.into()));
+    }
+    // Always eight steps, since a processor cannot foresee where a word ends.
+    let lower = token.packed | select_unpredictable(token.kind == TokenKind::Letters, capitals_of(token.packed), 0);
+    let mut keys = [BASIS; 9];
+    for (index, byte) in lower.to_le_bytes().into_iter().enumerate() {
+        keys[index + 1] = step(keys[index], byte.into());
+    }
+    keys[token.text.len()]
 }
 
-#[inline]
+/// For packed ASCII letters, the bit that would turn each capital into lower case.
+#[inline(always)]
+fn capitals_of(letters: u64) -> u64 {
+    letters >> 1 & !letters & 0x2020_2020_2020_2020
+}
+
+/// The shape of a word that does not stand for itself.
+#[inline(always)]
+fn shape_of(word: Token) -> u64 {
+    let (starts_with_capital, is_all_capitals) = match word.packed {
+        0 => (word.text.starts_with(char::is_uppercase), word.text.chars().all(char::is_uppercase)),
+        packed => (capitals_of(packed) & 0xff != 0, packed & 0x2020_2020_2020_2020 == 0),
+    };
+    let is_one_letter = if word.packed == 0 { word.text.chars().nth(1).is_none() } else { word.packed < 0x100 };
+    let capitalised = select_unpredictable(is_all_capitals & !is_one_letter, CAPITALS, CAPITALISED);
+    select_unpredictable(starts_with_capital, capitalised, WORD)
+}
+
+#[inline(always)]
 fn each_token_of<'a>(point: &Evidence<'a>, mut visit: impl FnMut(Token<'a>)) {
     let Some(kept) = point.text else { return };
     for part in [kept.title.as_str(), if kept.title.is_empty() { "" } else { "\n" }, &kept.text] {
@@ -124,28 +163,22 @@ impl StyleView {
         })?;
         let mut words = Vec::from_iter(words.into_iter().map(|(key, (_, texts))| (std::cmp::Reverse(texts), key)));
         words.sort_unstable();
-        Ok(Self { common: words.into_iter().take(COMMON_WORDS).map(|(_, key)| key).collect() })
+        Ok(Vec::from_iter(words.into_iter().take(COMMON_WORDS).map(|(_, key)| key)).into())
     }
 
-    #[inline]
-    fn shape_of<'a>(&self, token: Token<'a>) -> (u64, Shape<'a>) {
-        match token.kind {
-            TokenKind::LineBreak => return (1, Shape::LineBreak),
-            TokenKind::Digits => return (2, Shape::Number),
-            _ => {}
-        }
-        let key = key_of(token);
-        if token.kind == TokenKind::Mark || self.common.contains(&key) {
-            return (key, Shape::Itself(token.text));
-        }
-        let mut capitals = token.text.chars().map(char::is_uppercase);
-        if capitals.next() != Some(true) {
-            (3, Shape::Word)
-        } else if capitals.next() == Some(true) && capitals.all(|is_capital| is_capital) {
-            (4, Shape::Capitals)
-        } else {
-            (5, Shape::Capitalised)
-        }
+    #[inline(always)]
+    fn is_common(&self, key: u64) -> bool {
+        let near = &self.keys[self.starts[bucket_of(key)].into()..][..self.fullest];
+        near.iter().fold(false, |is_found, &own| is_found | (own == key))
+    }
+
+    /// The key of the token itself, or of its shape.
+    #[inline(always)]
+    fn counts_as(&self, token: Token) -> u64 {
+        let own = key_of(token);
+        let word = select_unpredictable(self.is_common(own), own, shape_of(token));
+        // In the order of `TokenKind`.
+        [word, word, NUMBER, LINE_BREAK, own][token.kind as usize]
     }
 }
 
@@ -161,13 +194,34 @@ impl View for StyleView {
 
     #[inline]
     fn terms(&self, point: &Evidence, mut emit: impl FnMut(Term, &dyn Fn() -> Reason)) {
-        let mut before = (0, Shape::Start);
+        let mut key_before = START;
+        let mut text_before = "";
         each_token_of(point, |token| {
-            let (key, shape) = self.shape_of(token);
-            emit(Term::once(SINGLES, mix(key, 0)), &|| Reason::Feature(shape.in_words()));
-            let pair = || Reason::Feature(format!("{}, then {}", before.1.in_words(), shape.in_words()));
-            emit(Term::once(PAIRS, mix(before.0, key)), &pair);
-            before = (key, shape);
+            let key = self.counts_as(token);
+            let name = || in_words(key, token.text);
+            emit(Term::once(SINGLES, mix(key, 0)), &|| Reason::Feature(name()));
+            let pair = || Reason::Feature(format!("{}, then {}", in_words(key_before, text_before), name()));
+            emit(Term::once(PAIRS, mix(key_before, key)), &pair);
+            key_before = key;
+            text_before = token.text;
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn a_packed_token_counts_as_its_text_does(text in "([aAzZ]{1,9}|[ \n7@\\[`{]){0,40}") {
+            let key = |text| key_of(Token { kind: TokenKind::Letters, text, packed: 0 });
+            let view = StyleView::from(vec![key("a"), key("az"), key("zz")]);
+            assert!(view.is_common(key("AZ")) && !view.is_common(key("za")));
+            each_token(&text, &mut |token| {
+                assert_eq!(view.counts_as(token), view.counts_as(Token { packed: 0, ..token }), "{token:?}");
+                true
+            });
+        }
     }
 }

@@ -29,7 +29,7 @@ impl<V: View> Storable for ViewRidge<V> {
 impl<V: View> ViewRidge<V> {
     /// A point without a known term has no scores, since the constants alone would favour one class.
     pub(super) fn score_point(&self, point: &Evidence, columns: usize, scores: &mut [f32]) {
-        let mut values = Vec::with_capacity(256);
+        let mut values = Vec::new();
         self.space.weigh(&self.view, point, &mut values);
         if values.is_empty() {
             return;

@@ -131,76 +131,89 @@ impl TermSpace {
     pub fn weigh(&self, view: &impl View, point: &Evidence, values: &mut Vec<(u32, f32)>) {
         values.clear();
         TALLY.with_borrow_mut(|tally| {
-            tally.keys.clear();
+            tally.keys.resize_with(tally.keys.len().max(self.groups.len()), Vec::new);
             // All slots are found before the first is looked up, so that the cache misses overlap.
-            view.terms(point, |term, _| tally.keys.push((self.slot_of(term) as u32, term.count)));
-            tally.add_up(&self.index, self.rows(), values);
+            view.terms(point, |term, _| tally.keys[term.group].push((self.slot_of(term) as u32, term.count)));
+            let mut squared_length = 0.0;
+            for (number, group) in self.groups.iter().enumerate() {
+                let first = values.len();
+                tally.add_up(number, &self.index, self.rows(), values);
+                let own = &mut values[first..];
+                let squares = self.replace_counts(group.weighting, own);
+                if squares > 0.0 {
+                    squared_length += group.length.powi(2);
+                }
+                scale(own, group.length * unit_factor(squares));
+            }
+            scale(values, unit_factor(squared_length));
         });
-        let mut squares = vec![0.0; self.groups.len()];
-        for (row, value) in values.iter_mut() {
-            let group = self.group_of(*row);
-            *value = match self.groups[group].weighting {
-                Weighting::RootOfCount => value.sqrt(),
-                Weighting::TfIdf => self.rarities[*row as usize] * damped(*value),
-            };
-            squares[group] += *value * *value;
-        }
-        let present = self.groups.iter().zip(&squares).filter(|(_, squares)| **squares > 0.0);
-        let whole = unit_factor(present.map(|(group, _)| group.length.powi(2)).sum());
-        for (factor, group) in squares.iter_mut().zip(&self.groups) {
-            *factor = whole * group.length * unit_factor(*factor);
-        }
-        for (row, value) in values {
-            *value *= squares[self.group_of(*row)];
-        }
     }
 
-    #[inline]
-    fn group_of(&self, row: u32) -> usize {
-        self.groups.iter().filter(|group| group.end_row <= row).count()
+    /// Replaces the count beside each row with its value. Returns the sum of their squares.
+    fn replace_counts(&self, weighting: Weighting, terms: &mut [(u32, f32)]) -> f32 {
+        static DAMPED: LazyLock<[f32; 64]> = LazyLock::new(|| from_fn(|count| damped(count as f32)));
+        let of_small_counts = &*DAMPED;
+        let mut squares = 0.0;
+        for (row, value) in terms {
+            let whole = *value as u8;
+            *value = match (weighting, of_small_counts.get(usize::from(whole))) {
+                (Weighting::RootOfCount, _) => value.sqrt(),
+                (Weighting::TfIdf, Some(damped)) if f32::from(whole) == *value => self.rarities[*row as usize] * damped,
+                (Weighting::TfIdf, _) => self.rarities[*row as usize] * damped(*value),
+            };
+            squares += *value * *value;
+        }
+        squares
+    }
+}
+
+fn scale(terms: &mut [(u32, f32)], factor: f32) {
+    if factor != 1.0 {
+        for (_, value) in terms {
+            *value *= factor;
+        }
     }
 }
 
 /// 1 + ln(count). A weight under 1 is no count, and stays as it is.
-#[inline]
 fn damped(count: f32) -> f32 {
-    static OF_SMALL_COUNTS: LazyLock<[f32; 64]> = LazyLock::new(|| from_fn(|count| 1.0 + (count as f32).ln()));
-    match OF_SMALL_COUNTS.get(count as usize) {
-        Some(&damped) if count == (count as usize) as f32 => damped,
-        _ if count < 1.0 => count,
-        _ => 1.0 + count.ln(),
-    }
+    if count < 1.0 { count } else { 1.0 + count.ln() }
 }
 
 /// One point's terms, in buffers that serve the thread's next point too.
 struct Tally {
-    /// Each term's slot and count.
-    keys: Vec<(u32, f32)>,
+    /// For each group, each term's slot and count. Empty between points.
+    keys: Vec<Vec<(u32, f32)>>,
     /// For each row, and for one more that stands for all unknown terms. All zeros between points.
     counts: Vec<f32>,
 }
 
 impl Tally {
-    /// Sets `totals` to each known row and its total count, in the order of their first terms.
+    /// Adds to `totals` each known row of a group and its total count, in the order of their first terms.
     ///
     /// No branch depends on a term, since a processor cannot foresee which are known or repeated.
-    fn add_up(&mut self, index: &RowIndex, rows: usize, totals: &mut Vec<(u32, f32)>) {
+    fn add_up(&mut self, group: usize, index: &RowIndex, rows: usize, totals: &mut Vec<(u32, f32)>) {
         if self.counts.len() <= rows {
             self.counts.resize(rows + 1, 0.0);
         }
-        index.to_rows(&mut self.keys, rows as u32);
-        totals.resize(self.keys.len() + 1, (0, 0.0));
+        let keys = &mut self.keys[group];
+        let counts = &mut self.counts[..];
+        index.to_rows(keys, rows as u32);
+        let first = totals.len();
+        totals.resize(first + keys.len() + 1, (0, 0.0));
+        let added = &mut totals[first..];
         let mut distinct = 0;
-        for &(row, count) in &self.keys {
-            let total = &mut self.counts[row as usize];
-            totals[distinct].0 = row;
+        for &(row, count) in &*keys {
+            let total = &mut counts[row as usize];
+            added[distinct].0 = row;
             distinct += usize::from((*total == 0.0) & (count > 0.0) & (row != rows as u32));
             *total += count;
         }
-        totals.truncate(distinct);
-        self.counts[rows] = 0.0;
-        for (row, total) in totals {
-            *total = std::mem::take(&mut self.counts[*row as usize]);
+        keys.clear();
+        counts[rows] = 0.0;
+        for (row, total) in &mut added[..distinct] {
+            *total = std::mem::take(&mut counts[*row as usize]);
         }
+        totals.truncate(first + distinct);
     }
 }

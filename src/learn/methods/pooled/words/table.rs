@@ -2,13 +2,16 @@
 
 use crate::base::error::Result;
 use crate::learn::methods::pooled::algebra::Matrix;
-use crate::runtime::memory::Memory;
+use crate::runtime::memory::{Memory, prefetch};
 use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 /// A table of up to this many numbers fits any budget whole.
 const SMALL_TABLE: usize = 512 << 10;
+
+/// A row is fetched into the cache this many rows before it is added.
+const AHEAD: usize = 32;
 
 /// The numbers are bfloat16: the top half of an f32. A point adds up many, so their rounding evens out.
 #[derive(Clone, Serialize, Deserialize)]
@@ -43,40 +46,89 @@ impl TermTable {
     #[inline]
     pub fn add_rows(&self, rows: &[(u32, f32)], sums: &mut [f32]) {
         match self.width {
-            ..2 => add_in_blocks::<1>(&self.values, rows, sums),
-            2 => add_in_blocks::<2>(&self.values, rows, sums),
-            3 => add_in_blocks::<3>(&self.values, rows, sums),
-            4..8 => add_in_blocks::<4>(&self.values, rows, sums),
-            8..16 => add_in_blocks::<8>(&self.values, rows, sums),
-            16..64 => add_in_blocks::<16>(&self.values, rows, sums),
-            _ => add_in_blocks::<64>(&self.values, rows, sums),
+            ..=2 => add_in_blocks::<1>(&self.values, rows, sums),
+            3..=4 => add_in_blocks::<2>(&self.values, rows, sums),
+            5..=8 => add_in_blocks::<4>(&self.values, rows, sums),
+            9..=16 => add_in_blocks::<8>(&self.values, rows, sums),
+            17..=32 => add_in_blocks::<16>(&self.values, rows, sums),
+            _ => add_in_blocks::<32>(&self.values, rows, sums),
         }
     }
 }
 
-/// A block of columns is summed in registers over all rows. The last block overlaps the one before it.
+/// Two blocks of columns are summed in registers over all rows. The last block overlaps the one before it.
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512dq+avx512bw", "x86_64+avx2+fma"))]
 fn add_in_blocks<const BLOCK: usize>(table: &Matrix<u16>, rows: &[(u32, f32)], sums: &mut [f32]) {
     let width = table.width();
     // A table on disk counts each access against the budget, which costs more than a short row does.
-    let whole = (table.rows() * width <= SMALL_TABLE).then(|| table.read(0..table.rows()));
-    for next in (0..table.width()).step_by(BLOCK) {
-        let first = next.min(table.width() - BLOCK);
-        let mut total = [0.0; BLOCK];
-        for &(row, factor) in rows {
-            let row = match whole {
-                Some(whole) => &whole[row as usize * width..],
-                None => table.row(row as usize),
+    let whole = (table.rows() * width <= SMALL_TABLE || table.is_on_heap()).then(|| table.read(0..table.rows()));
+    for next in (0..width).step_by(2 * BLOCK) {
+        let starts = [next.min(width - BLOCK), (next + BLOCK).min(width - BLOCK)];
+        let mut left = [0.0; BLOCK];
+        let mut right = [0.0; BLOCK];
+        if let Some(whole) = whole {
+            let fetch = |row: u32| {
+                prefetch(whole.as_ptr(), row as usize * width + starts[0]);
+                if BLOCK == 32 {
+                    prefetch(whole.as_ptr(), row as usize * width + starts[1]);
+                }
+                prefetch(whole.as_ptr(), row as usize * width + starts[1] + BLOCK - 1);
             };
-            let values: &[u16; BLOCK] = row[first..].first_chunk().expect("the block is in the row");
-            for column in 0..BLOCK {
-                total[column] += factor * widen(values[column]);
+            for &(row, _) in rows.iter().take(AHEAD) {
+                fetch(row);
+            }
+            for (index, &(row, factor)) in rows.iter().enumerate() {
+                if let Some(&(later, _)) = rows.get(index + AHEAD) {
+                    fetch(later);
+                }
+                let row = &whole[row as usize * width..][..width];
+                add_block(&mut left, factor, &row[starts[0]..]);
+                add_block(&mut right, factor, &row[starts[1]..]);
+            }
+        } else {
+            for &(row, factor) in rows {
+                let row = table.row(row as usize);
+                add_block(&mut left, factor, &row[starts[0]..]);
+                add_block(&mut right, factor, &row[starts[1]..]);
             }
         }
-        // A copy, so that the total stays in registers although its slice has no fixed start.
-        let total = std::hint::black_box(total);
-        for (sum, total) in sums[next..].iter_mut().zip(&total[next - first..]) {
-            *sum += total;
+        // A copy, so that the totals stay in registers although their slices have no fixed start.
+        let totals = std::hint::black_box([left, right]);
+        for (column, (total, start)) in [next, next + BLOCK].into_iter().zip(totals.iter().zip(starts)) {
+            for (sum, total) in sums.iter_mut().skip(column).zip(total.iter().skip(column - start)) {
+                *sum += total;
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn add_block<const BLOCK: usize>(total: &mut [f32; BLOCK], factor: f32, row: &[u16]) {
+    let values: &[u16; BLOCK] = row.first_chunk().expect("the block is in the row");
+    for column in 0..BLOCK {
+        total[column] += factor * widen(values[column]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_of_any_width_add_up_as_in_a_plain_loop() {
+        let rows = Vec::from_iter((0..50).map(|index| (index * 7 % 11, index as f32)));
+        for width in 1..140 {
+            let value = |row: usize, column: usize| ((row * 31 + column) % 100) as f32;
+            let mut values = Matrix::on_heap(11, width);
+            values.each_row_mut(|row, halves| {
+                for (column, half) in halves.iter_mut().enumerate() {
+                    *half = half::bf16::from_f32(value(row, column)).to_bits();
+                }
+            });
+            let mut sums = vec![1.0; width];
+            TermTable { rows: 11, width, values: values.into() }.add_rows(&rows, &mut sums);
+            let total = |column| rows.iter().map(|&(row, factor)| factor * value(row as usize, column)).sum::<f32>();
+            assert_eq!(sums, Vec::from_iter((0..width).map(|column| 1.0 + total(column))));
         }
     }
 }

@@ -1,25 +1,31 @@
-//! Cuts JSON into documents: one a line, or else objects in an array or spread over lines.
+//! Cuts JSON into objects: one a line, or else in an array or spread over lines.
 
-use crate::formats::pages::batch::{Cut, Cutter};
-use crate::formats::pages::unpack::{Unpacked, read_line};
+use crate::formats::stream::read_line;
 use crate::formats::tables::transcoded;
 use encoding_rs::{Encoding, UTF_8};
 use std::io::{self, BufRead, BufReader};
 
 pub(crate) struct JsonCutter {
     input: Box<dyn BufRead + Send>,
-    most: usize,
-    /// Whether the file has one document a line. The first document decides.
+    /// The bytes that are kept of an object.
+    pub most: usize,
+    /// Whether the file has one object a line. The first object decides.
     is_lines: Option<bool>,
     in_array: bool,
     lines_read: u64,
-    line: u64,
+    /// Where the last object starts.
+    pub line: u64,
     has_ended: bool,
 }
 
 impl JsonCutter {
     /// `head` is the start of `input`. JSON is UTF-8, unless a byte-order mark declares another set, or one is `given`.
-    pub fn new(mut input: Unpacked, head: &[u8], given: Option<&'static Encoding>, most: usize) -> Self {
+    pub fn new(
+        mut input: impl BufRead + Send + 'static,
+        head: &[u8],
+        given: Option<&'static Encoding>,
+        most: usize,
+    ) -> Self {
         let (encoding, mark) = Encoding::for_bom(head).unwrap_or((given.unwrap_or(UTF_8), 0));
         input.consume(mark);
         let input: Box<dyn BufRead + Send> = if encoding == UTF_8 {
@@ -30,7 +36,7 @@ impl JsonCutter {
         Self { input, most, is_lines: None, in_array: false, lines_read: 0, line: 1, has_ended: false }
     }
 
-    /// Passes over what stands between documents, and returns the first byte of the next.
+    /// Passes over what stands between objects, and returns the first byte of the next.
     fn skip_gap(&mut self) -> io::Result<Option<u8>> {
         while let Some(&byte) = self.input.fill_buf()?.first() {
             match byte {
@@ -80,12 +86,17 @@ impl JsonCutter {
         Ok(length)
     }
 
-    fn document(&mut self, bytes: &mut Vec<u8>) -> io::Result<Cut> {
+    /// Appends the next object, or else the line that stands in its place. Returns its whole length, or none at the end.
+    /// After an error it is at the end.
+    pub fn next_object(&mut self, bytes: &mut Vec<u8>) -> io::Result<Option<usize>> {
+        if std::mem::replace(&mut self.has_ended, true) {
+            return Ok(None);
+        }
         let first = self.skip_gap();
         self.line = self.lines_read + 1;
         let length = match first? {
-            None if self.in_array => return Ok(Cut::Truncated),
-            None => return Ok(Cut::End),
+            None if self.in_array => return Err(io::ErrorKind::UnexpectedEof.into()),
+            None => return Ok(None),
             Some(b'{') if self.is_lines != Some(true) => {
                 let length = self.read_object(bytes)?;
                 let ends_line = matches!(self.input.fill_buf()?, [b'\n', ..] | [b'\r', b'\n', ..]);
@@ -97,21 +108,7 @@ impl JsonCutter {
                 read_line(&mut self.input, bytes, self.most)?
             }
         };
-        Ok(Cut::Record { header: 0, is_too_large: length > self.most })
-    }
-}
-
-impl Cutter for JsonCutter {
-    fn cut(&mut self, bytes: &mut Vec<u8>) -> io::Result<Cut> {
-        if self.has_ended {
-            return Ok(Cut::End);
-        }
-        let cut = self.document(bytes).or_else(Cut::from_fault)?;
-        self.has_ended = !matches!(cut, Cut::Record { .. });
-        Ok(cut)
-    }
-
-    fn position(&self) -> u64 {
-        self.line
+        self.has_ended = false;
+        Ok(Some(length))
     }
 }
