@@ -28,6 +28,17 @@ def test_a_store_without_labels_is_explored_and_searched(corpus: Corpus, program
     assert nothing.num_rows == 0 and nothing.schema == found.schema
 
 
+def test_labelled_documents_teach_another_store(corpus: Corpus, store: inforeg.Store, tmp_path: Path) -> None:
+    texts, topics = corpus
+    examples = store.labels("examples")
+    assert examples.num_rows == 6 and set(examples["label"].to_pylist()) == {"birds", "fish"}
+    other = inforeg.Store(tmp_path / "other").build(pl.DataFrame({"id": range(6, len(texts)), "text": texts[6:]}))
+    assert other.solve(examples=examples)["examples"] == 6
+    results: Any = other.results()
+    assert {int(row["id"]): row["label"] for row in results.to_pylist()} == dict(list(enumerate(topics))[6:])
+    assert other.update(examples=pd.DataFrame({"text": texts[:2], "label": ["a", "b"]}))["classes"] == ["a", "b"]
+
+
 def test_labels_are_listed_renamed_removed_and_undone(store: inforeg.Store) -> None:
     def given() -> dict[str, str]:
         return {row["id"]: row["label"] for row in store.labels().to_pylist()}

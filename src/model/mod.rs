@@ -11,6 +11,7 @@ pub(crate) mod point;
 pub(crate) mod ranks;
 mod real;
 pub(crate) mod score_formula;
+pub(crate) mod selection_bias;
 pub(crate) mod sets;
 pub(crate) mod soft_label;
 mod softmax;

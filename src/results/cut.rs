@@ -4,7 +4,7 @@
 
 use super::decision::{Curve, CurvePoint, log_odds};
 use super::ranking::Ranking;
-use super::{Solution, Summary, counted};
+use super::{Fit, Solution, Summary, counted};
 use crate::base::error::{Error, Result};
 use crate::formats::write::printable;
 use crate::model::coding::Coding;
@@ -232,8 +232,11 @@ fn reaching(solution: &Solution, name: &str, share: f64, is_precision: bool) -> 
         let lacking = curve.labels_for(share, is_precision).saturating_sub(curve.members);
         let best = curve.points().filter_map(|point| point.precision?.estimate).reduce(f64::max);
         refused(match best {
+            None if is_precision && solution.fit.details.contains_key(Fit::SHORTLIST) => {
+                "the class is so rare that no labels can stand for the other points".to_owned()
+            }
             None if is_precision && curve.members > 0 => {
-                format!("label at least {} more points of other classes", curve.members.div_ceil(4).max(10))
+                format!("label at least {} more random points of other classes", curve.members.div_ceil(4).max(10))
             }
             Some(best) if lacking == 0 => format!(
                 "the best that they show is {best:.2}. About {} more of this class may raise that",

@@ -50,6 +50,9 @@ pub(crate) struct Trust {
 }
 
 impl Fit {
+    /// Among the `details` if the classes beside the background are rare: how many points were shortlisted.
+    pub const SHORTLIST: &str = "shortlist";
+
     pub fn note_residual(&mut self, residual: f64) {
         self.residual = residual;
         let stride = |sweeps: u64| sweeps.div_ceil(MOST_RESIDUALS as u64).next_power_of_two();

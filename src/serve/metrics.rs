@@ -1,5 +1,6 @@
-//! Counts of requests, in Prometheus's text format.
+//! Counts of requests and of the documents that they had labelled, in Prometheus's text format.
 
+use crate::results::Unfamiliar;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use std::collections::BTreeMap;
@@ -7,11 +8,23 @@ use std::fmt::Write;
 use std::sync::{Mutex, PoisonError};
 
 const BUCKET_SECONDS: [f64; 9] = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.5, 2.5, 10.0];
+/// The share of unfamiliar documents is that of about this many of the latest.
+const RECENT_DOCUMENTS: u64 = 1000;
 
 #[derive(Default)]
 pub(super) struct Metrics {
     /// By the routes' patterns, so that no client can make it grow.
     routes: Mutex<BTreeMap<String, Route>>,
+    documents: Mutex<Documents>,
+}
+
+/// Those that a model labelled which can tell the unfamiliar.
+#[derive(Default)]
+struct Documents {
+    all: u64,
+    unfamiliar: u64,
+    recent: Unfamiliar,
+    has_warned: bool,
 }
 
 #[derive(Default)]
@@ -40,9 +53,35 @@ impl Metrics {
         }
     }
 
+    /// Gives a warning when the unfamiliar become notable, and no other while they stay so.
+    pub fn count_documents(&self, new: Unfamiliar) -> Option<String> {
+        let mut documents = self.documents.lock().unwrap_or_else(PoisonError::into_inner);
+        if documents.recent.read > RECENT_DOCUMENTS {
+            documents.has_warned &= documents.recent.is_notable();
+            documents.recent.fade_to(RECENT_DOCUMENTS / 2);
+        }
+        documents.all += new.read;
+        documents.unfamiliar += new.count;
+        documents.recent = std::mem::take(&mut documents.recent).merge(new);
+        let warning = if documents.has_warned { None } else { documents.recent.warning() };
+        documents.has_warned |= warning.is_some();
+        warning
+    }
+
+    /// None before the first document.
+    fn of_documents(&self) -> Option<[Figure; 3]> {
+        let documents = self.documents.lock().unwrap_or_else(PoisonError::into_inner);
+        let figure = |name, help, value| Figure { name, help, value };
+        Some([
+            figure("documents_total", "Documents that were judged familiar or not.", documents.all as f64),
+            figure("unfamiliar_total", "Documents unlike the labelled ones.", documents.unfamiliar as f64),
+            figure("unfamiliar_share", "Their share of the latest documents.", documents.recent.share()?),
+        ])
+    }
+
     pub fn answer(&self, figures: &[Figure]) -> Result<Response, std::fmt::Error> {
         let mut out = String::new();
-        for Figure { name, help, value } in figures {
+        for Figure { name, help, value } in figures.iter().chain(self.of_documents().iter().flatten()) {
             let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
             writeln!(out, "# HELP inforeg_{name} {help}\n# TYPE inforeg_{name} {kind}\ninforeg_{name} {value}")?;
         }

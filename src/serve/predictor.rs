@@ -1,12 +1,13 @@
 //! Labels posted documents, with a store's current model or with a model file.
 
 use super::bodies::{ListWriter, Posted};
+use super::gate::Gate;
 use super::inbox::Inbox;
 use crate::base::error::{Error, Result};
 use crate::formats::pages::{OnLoss, PostedReader, ReadOptions};
 use crate::insight::Corpus;
 use crate::model::coding::Coding;
-use crate::results::Solution;
+use crate::results::{Solution, Unfamiliar};
 use crate::runtime::memory::{Memory, Reservation};
 use crate::update::{Labeller, Model};
 use axum::response::Response;
@@ -79,16 +80,21 @@ impl Predictor {
         })
     }
 
-    /// A result for each document, in their order.
-    pub fn answer(&self, documents: Posted) -> Result<Response> {
-        let Solution { decider, classes, .. } = &self.labeller.description.solution;
+    /// A result for each document, in their order. The `gate` hears how many were unfamiliar.
+    pub fn answer(&self, documents: Posted, gate: &Gate) -> Result<Response> {
+        let Solution { decider, classes, fit, .. } = &self.labeller.description.solution;
         let coding = &decider.coding;
         let classes = if matches!(coding, Coding::Numbers(_)) { Vec::new() } else { coding.outcomes(classes) };
         let mut reader = PostedReader::new(&self.options);
         let mut results = ListWriter::new(&self.scratch);
+        let mut unfamiliar = Unfamiliar::default();
         documents.for_each_item("documents", |json| {
             let (capture, is_named) = reader.read(json)?;
             let outcome = self.labeller.page(&capture, false);
+            unfamiliar.add(outcome.verdict);
+            if fit.tells_unfamiliar && outcome.verdict.is_unfamiliar() {
+                unfamiliar.offer(xxh3_64(json.as_ref()), || self.labeller.unseen_words(&capture, false));
+            }
             let answer = self.labeller.answer(&outcome, None)?;
             results.push(&Prediction {
                 confidence: answer.confidence.map(|confidence| (confidence * 1e4).round() / 1e4),
@@ -99,6 +105,11 @@ impl Predictor {
                 status: &answer.status,
             })
         })?;
+        if fit.tells_unfamiliar
+            && let Some(warning) = gate.metrics.count_documents(unfamiliar)
+        {
+            gate.log.event("warning", &warning, serde_json::json!({}));
+        }
         results.finish()
     }
 }

@@ -1,5 +1,6 @@
 //! The points whose label an update changed.
 
+use super::unfamiliar::NewPoints;
 use crate::base::error::Result;
 use crate::base::ids::ShardId;
 use crate::formats::write::{Cell, Column, Output, TableOutput};
@@ -27,6 +28,7 @@ pub(crate) struct Changes<'a> {
     pub removed: u64,
     /// Among the new points.
     pub unfamiliar: Unfamiliar,
+    new_points: NewPoints,
     spool: ShardSpool,
     rows: Vec<u8>,
 }
@@ -42,6 +44,7 @@ impl<'a> Changes<'a> {
             flipped: 0,
             removed: 0,
             unfamiliar: Unfamiliar::default(),
+            new_points: NewPoints::default(),
             spool,
             rows: Vec::new(),
         })
@@ -63,7 +66,7 @@ impl<'a> Changes<'a> {
             }
             changes.end_shard(placement.shard_of(hash(points[0].0)))?;
         }
-        changes.total()
+        changes.total(store)
     }
 
     /// By comparing every point of two stores, which may differ in their shards and keys. Collective.
@@ -120,7 +123,7 @@ impl<'a> Changes<'a> {
             }
             changes.end_shard(shard)?;
         }
-        changes.total()
+        changes.total(new)
     }
 
     fn compare(&mut self, sides: [Side; 2], classes: [&[String]; 2]) {
@@ -128,8 +131,8 @@ impl<'a> Changes<'a> {
             (_, verdict, []) => verdict.class().map_or(&[][..], |class| classes[side][class].as_bytes()),
             (.., spelt) => spelt,
         });
-        if let [None, Some((_, verdict, _))] = sides {
-            self.unfamiliar.add(verdict);
+        if let [None, Some((id, verdict, _))] = sides {
+            self.new_points.add(text(id), verdict);
         }
         if before != after
             && let Some((id, ..)) = sides[1].or(sides[0])
@@ -150,12 +153,11 @@ impl<'a> Changes<'a> {
         Ok(())
     }
 
-    fn total(mut self) -> Result<Self> {
+    fn total(mut self, store: &Store) -> Result<Self> {
         self.changed = self.worker.total(self.changed)?;
         self.flipped = self.worker.total(self.flipped)?;
         self.removed = self.worker.total(self.removed)?;
-        self.unfamiliar =
-            self.worker.team.all_gather(&self.unfamiliar)?.into_iter().fold(Unfamiliar::default(), Unfamiliar::merge);
+        self.unfamiliar = std::mem::take(&mut self.new_points).total(self.worker, store)?;
         Ok(self)
     }
 

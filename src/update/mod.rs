@@ -13,6 +13,7 @@ mod labeller;
 mod local;
 mod predict;
 mod relay;
+mod unfamiliar;
 mod values;
 mod working_set;
 

@@ -4,6 +4,7 @@
 
 use super::drafts::{Draft, Names, shown_id};
 use super::faded::nearest_classes;
+use super::unfamiliar::NewPoints;
 use super::values::{deviations, given, inferred, memberships};
 use super::working_set::{WorkingSet, distinct};
 use crate::base::document::KeptText;
@@ -139,14 +140,14 @@ pub(crate) fn predict(
             }
         }
     }
-    let mut unfamiliar = Unfamiliar::default();
+    let mut new_points = NewPoints::default();
     table.write_rows(store, |shard, row| {
         let rows = spool.get(shard)?;
         let mut rest = &rows[..];
         while !rest.is_empty() {
             let id = rest.take_text();
             let outcome = Outcome::decode(rest.take_bytes());
-            unfamiliar.add(outcome.verdict);
+            new_points.add(id, outcome.verdict);
             row(id, (&outcome).into())?;
         }
         Ok(())
@@ -154,7 +155,7 @@ pub(crate) fn predict(
     for column in &predictor.missing_columns {
         intake.tally.warn(format!("the attributes have no column {column:?}, which the store has; it counts as empty"));
     }
-    let unfamiliar = worker.team.all_gather(&unfamiliar)?.into_iter().fold(Unfamiliar::default(), Unfamiliar::merge);
+    let unfamiliar = new_points.total(worker, &with_new_pages)?;
     Ok((worker.total(count)?, unfamiliar, total_tally(worker, &intake.tally)?))
 }
 

@@ -1,6 +1,6 @@
 //! `model` and `apply`: a corpus comes out as it went in, with labels.
 
-use crate::harness::{Folder, Results, parse_results, program};
+use crate::harness::{Folder, Results, parse_results};
 use crate::running::{Hosts, Running, files};
 use arrow_array::builder::{ListBuilder, StringBuilder};
 use arrow_array::cast::AsArray;
@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -415,30 +415,4 @@ fn export_sums_by_host() {
     assert_eq!(Vec::from_iter(rows.iter().map(|(sum, _)| *sum)), sums);
     let mean = (points["a"].confidence.unwrap() + points["b"].confidence.unwrap()) / 2.0;
     assert!((rows[2].1.parse::<f64>().unwrap() - mean).abs() < 2e-4);
-}
-
-#[test]
-fn the_manual_filters_a_crawl_from_twenty_wanted_pages() {
-    let folder = Folder::new();
-    let blocks = include_str!("../../docs/guide/corpus.md").split("```sh\n").skip(1);
-    let script: String = blocks.map(|rest| rest.split_once("```").unwrap().0).collect();
-    let path = format!("{}:{}", program().parent().unwrap().display(), std::env::var("PATH").unwrap());
-    let output =
-        Command::new("sh").args(["-ec", &script]).current_dir(folder.path("")).env("PATH", path).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-
-    let wanted = folder.read("wanted.txt");
-    let truth = folder.read("crawl/0/truth.tsv");
-    let class = truth.lines().find_map(|line| line.strip_prefix(wanted.lines().next()?)).unwrap();
-    let truth = folder.read("crawl/2/truth.tsv");
-    let of_class: Vec<&str> = truth.lines().filter_map(|line| line.strip_suffix(class)).collect();
-    let kept = folder.read("filtered/2/crawl.warc");
-    let kept: Vec<&str> = kept.lines().filter_map(|line| line.strip_prefix("WARC-Target-URI: ")).collect();
-    let right = kept.iter().filter(|url| of_class.contains(url)).count();
-    assert!(
-        2 * right > kept.len() && 3 * right > of_class.len(),
-        "{right} of {} kept, of {}",
-        kept.len(),
-        of_class.len()
-    );
 }

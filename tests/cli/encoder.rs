@@ -104,6 +104,23 @@ fn wrong(results: &Results) -> usize {
     results.iter().filter(|(id, row)| id.split('-').next() != Some(&row.label)).count()
 }
 
+#[test]
+fn examples_in_one_dialect_teach_the_other_through_the_encoder() {
+    let folder = folder_with([60; 3]);
+    let all = documents(3, [12; 3]);
+    let example = |line: &str| {
+        let document: Value = serde_json::from_str(line).unwrap();
+        let topic = document["id"].as_str().unwrap().split('-').next();
+        format!("{}\n", json!({ "text": document["text"], "label": topic }))
+    };
+    folder.write("examples.jsonl", String::from_iter(all.lines().step_by(2).map(example)));
+    let results = folder.results("run posts.jsonl --examples examples.jsonl --encoder tiny --store s");
+    assert_eq!((results.len(), wrong(&results)), (180, 0));
+    folder.run("update --store s new.jsonl");
+    let results = folder.results("export --store s");
+    assert_eq!((results.len(), wrong(&results)), (210, 0));
+}
+
 fn wrong_lines(lines: &str) -> usize {
     let rows = lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     rows.filter(|row| row["id"].as_str().unwrap().split('-').next() != row["label"].as_str()).count()

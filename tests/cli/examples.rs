@@ -3,6 +3,7 @@
 use crate::harness::*;
 use rand::RngExt;
 use serde_json::{Value, json};
+use std::process::Command;
 
 /// Six words on the `subject`, and fourteen that any text may have.
 fn text(subject: &str, seed: usize) -> String {
@@ -182,4 +183,40 @@ fn bad_examples_are_refused_with_their_place() {
     assert!(folder.says(2, "run --memberships m.tsv --examples e.jsonl").contains("pages or documents"));
     assert!(folder.says(2, "run d.jsonl --examples e.jsonl -o e.jsonl").contains("would replace the input"));
     assert_taught(&folder.results("export --store s"), 200, ["cat", "dog"]);
+}
+
+#[test]
+fn examples_in_a_style_of_their_own_find_the_whole_of_their_class() {
+    let folder = Folder::new();
+    let subject = |page: usize| if page.is_multiple_of(10) { "cat" } else { ["dog", "hen", "cow"][page % 3] };
+    let page = |page: usize| json!({ "id": format!("p{page}"), "text": text(subject(page), page) });
+    folder.write("d.jsonl", lines((0..1500).map(page)));
+    let example = |n: usize| json!({ "text": format!("REPORT (Wire) -- {} -- ALL RIGHTS RESERVED!", text("cat", 9000 + n)), "label": "cat" });
+    folder.write("e.jsonl", lines((0..20).map(example)));
+    let results = folder.results("run d.jsonl --examples e.jsonl --background other");
+    let kept = Vec::from_iter(results.iter().filter(|(_, row)| row.label == "cat").map(|(id, _)| id));
+    let right = kept.iter().filter(|id| id.ends_with('0')).count();
+    assert!(right >= 140 && kept.len() <= 160, "{right} of {} kept, of 150", kept.len());
+}
+
+#[test]
+fn the_guide_goes_from_twenty_examples_to_a_certified_corpus() {
+    let folder = Folder::new();
+    let blocks = include_str!("../../docs/guide/corpus.md").split("```sh\n").skip(1);
+    let script: String = blocks.map(|rest| rest.split_once("```").unwrap().0).collect();
+    let path = format!("{}:{}", program().parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let output =
+        Command::new("sh").args(["-ec", &script]).current_dir(folder.path("")).env("PATH", path).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert_eq!(folder.read("wanted.jsonl").lines().count(), 20);
+    let audit = folder.run("audit --store sample.store sheet.tsv --precision 0.8 --json");
+    assert_eq!(serde_json::from_str::<Value>(&audit).unwrap()["certified"], true, "{audit}");
+
+    // The certificate holds for a file that the store never saw.
+    let truth = folder.read("truth.tsv");
+    let wanted = Vec::from_iter(truth.lines().skip(2000).take(1000).filter_map(|line| line.strip_suffix("\twanted")));
+    let kept = folder.read("filtered/2/crawl.warc");
+    let kept = Vec::from_iter(kept.lines().filter_map(|line| line.strip_prefix("WARC-Target-URI: ")));
+    let right = kept.iter().filter(|url| wanted.contains(url)).count();
+    assert!(5 * right >= 4 * kept.len() && 2 * right > wanted.len(), "{right} of {}, of {}", kept.len(), wanted.len());
 }

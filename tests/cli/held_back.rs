@@ -1,6 +1,7 @@
 //! Figures and confidences that hold for each class, whatever labels they come from.
 
 use crate::harness::*;
+use crate::pooled::{edges, edges_table};
 use rand::RngExt;
 
 const JOB: &str = "run --features f.tsv --labels l.tsv";
@@ -71,6 +72,21 @@ fn equal_evidence_is_a_tie() {
     folder.write("l.tsv", String::from_iter((0..80).map(|n| format!("p{n}\t{}\n", ["a", "b"][n % 2]))));
     let row = &folder.results("run d.jsonl --labels l.tsv")["p99"];
     assert_eq!((&row.status[..], row.confidence), ("tie", Some(0.5)));
+}
+
+#[test]
+fn leaves_on_a_hub_between_two_classes_are_a_toss_up() {
+    let folder = Folder::new();
+    let leaves = (0..2000).map(|leaf| format!("hub\tleaf{leaf}\n"));
+    let table = edges_table(&edges(400, 2, 4, 0, 1.0)) + "hub\tp0\nhub\tp1\n" + &String::from_iter(leaves);
+    folder.write("e.tsv", table);
+    folder.write("l.tsv", labels_table(100, 2));
+    let results = folder.results("run --edges e.tsv --labels l.tsv");
+    assert!(
+        results["leaf7"].confidence < Some(0.6) && results["p399"].confidence > Some(0.9),
+        "{:?}",
+        results["leaf7"]
+    );
 }
 
 #[test]

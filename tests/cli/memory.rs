@@ -183,6 +183,10 @@ fn json_with_a_thousand_sparse_fields_becomes_parquet_within_the_budget() {
     let row = |row: usize| format!("{{\"text\":\"oolong\",\"f{}\":\"v{row}\",\"g{}\":{row}}}\n", row % 500, row % 499);
     folder.write("in.jsonl", String::from_iter((0..20_000).map(row)));
     run_within(&folder, 64, "apply --model m in.jsonl -o out.parquet --workers 2");
-    let footer = ParquetMetaDataReader::new().parse_and_finish(&File::open(folder.path("out.parquet")).unwrap()).unwrap();
-    assert_eq!((footer.file_metadata().num_rows(), footer.file_metadata().schema_descr().num_columns()), (20_000, 1003));
+    let footer =
+        ParquetMetaDataReader::new().parse_and_finish(&File::open(folder.path("out.parquet")).unwrap()).unwrap();
+    assert_eq!(
+        (footer.file_metadata().num_rows(), footer.file_metadata().schema_descr().num_columns()),
+        (20_000, 1003)
+    );
 }

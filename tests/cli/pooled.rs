@@ -191,6 +191,34 @@ fn one_class_is_found_from_its_own_labels() {
 }
 
 #[test]
+fn a_rare_class_is_told_from_its_near_misses() {
+    let folder = Folder::new();
+    let mut random = seeded(1);
+    let mut rows = "point\tfeature\n".to_owned();
+    for point in 0..24_000 {
+        // One in 400 is wanted, and has words of two kinds. One in 40 has those of only one.
+        let kinds = match point % 400 {
+            0 => ["wide", "wide", "narrow"],
+            1..=10 => ["wide"; 3],
+            _ => ["any"; 3],
+        };
+        for kind in kinds.into_iter().chain(kinds) {
+            rows += &format!("p{point}\t{kind}{}\n", random.random_range(0..if kind == "any" { 300 } else { 20 }));
+        }
+    }
+    folder.write("f.tsv", rows);
+    folder.write("l.tsv", String::from_iter((0..20).map(|n| format!("p{}\twanted\n", 400 * n))));
+    let job = "run --features f.tsv --labels l.tsv --background other --set pool.sample_points=3000";
+    let results = folder.results(&format!("{job} --workers 1 --summary s.json -o one.tsv"));
+    assert!(folder.json("s.json")["details"]["shortlist"].as_u64() > Some(100));
+    let kept = results.iter().filter(|(_, row)| row.status == "inferred" && row.label == "wanted");
+    let kept = Vec::from_iter(kept.map(|(id, _)| id[1..].parse::<usize>().unwrap()));
+    let right = kept.iter().filter(|point| point.is_multiple_of(400)).count();
+    assert!(right >= 30 && kept.len() <= 60, "{right} of {} kept, of 40", kept.len());
+    assert!(folder.run(&format!("{job} --workers 3")) == folder.read("one.tsv"));
+}
+
+#[test]
 fn labels_from_a_keyword_rule_get_a_warning_and_random_ones_none() {
     let folder = corpus(900, 3, 90, 3);
     assert!(!folder.says(0, "run d.jsonl --labels l.tsv").contains("warning"));

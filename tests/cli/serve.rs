@@ -9,14 +9,15 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
-struct Server {
+pub struct Server {
     process: Child,
     address: String,
     token: String,
+    log: Option<std::thread::JoinHandle<String>>,
 }
 
 impl Server {
-    fn start(folder: &Folder) -> Self {
+    pub fn start(folder: &Folder) -> Self {
         Self::start_with(folder, "")
     }
 
@@ -27,18 +28,24 @@ impl Server {
         let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
         let mut log = BufReader::new(process.stderr.take().unwrap()).lines();
         let first = log.next().unwrap().unwrap();
-        std::thread::spawn(move || log.count());
+        let log = Some(std::thread::spawn(move || log.map_while(Result::ok).collect()));
         let event: Value = serde_json::from_str(&first).expect(&first);
         let (url, token_file) = (event["url"].as_str().unwrap(), event["token_file"].as_str().unwrap());
         let token = std::fs::read_to_string(token_file).unwrap();
         assert!(!first.contains(&token), "{first}");
         assert_eq!(std::fs::metadata(token_file).unwrap().permissions().mode() & 0o777, 0o600);
         let address = url.trim_start_matches("http://").trim_end_matches('/').into();
-        Self { process, address, token }
+        Self { process, address, token, log }
+    }
+
+    /// Returns all that it logged.
+    pub fn stop(&mut self) -> String {
+        self.process.kill().unwrap();
+        self.log.take().unwrap().join().unwrap()
     }
 
     /// The status, and the whole answer.
-    fn send(&self, request: &str, headers: &str, body: &str) -> (u16, String) {
+    pub fn send(&self, request: &str, headers: &str, body: &str) -> (u16, String) {
         let mut stream = TcpStream::connect(&self.address).unwrap();
         stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
         let message = format!("{request} HTTP/1.1\r\nConnection: close\r\n{headers}\r\n\r\n{body}");
@@ -48,12 +55,12 @@ impl Server {
         (answer[9..12].parse().unwrap(), answer)
     }
 
-    fn headers(&self) -> String {
+    pub fn headers(&self) -> String {
         format!("Host: {}\r\nAuthorization: Bearer {}", self.address, self.token)
     }
 
     #[track_caller]
-    fn ask(&self, status: u16, request: &str, body: &str) -> Value {
+    pub fn ask(&self, status: u16, request: &str, body: &str) -> Value {
         let (got, answer) = self.send(request, &format!("{}\r\nContent-Length: {}", self.headers(), body.len()), body);
         assert_eq!(got, status, "{answer}");
         serde_json::from_str(answer.split_once("\r\n\r\n").unwrap().1).unwrap()

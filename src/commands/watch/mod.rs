@@ -174,8 +174,11 @@ fn take(
     entry.record(worker, store, contents)?;
     Output::finish_with(changes, || store.commit(worker))?;
     if team.is_root() {
-        let what = summary.lines.iter().find_map(|line| line.strip_prefix("update")).unwrap_or_default().trim();
-        worker.progress.tell(format_args!("{}: {what}, in {:.3} s", shown(file), start.elapsed().as_secs_f64()));
+        let line = |heading| summary.lines.iter().find_map(|line| line.strip_prefix(heading)).map(str::trim);
+        let what = line("update").unwrap_or_default();
+        let unfamiliar = line("unfamiliar").map(|counts| format!("; unfamiliar: {counts}")).unwrap_or_default();
+        let seconds = start.elapsed().as_secs_f64();
+        worker.progress.tell(format_args!("{}: {what}, in {seconds:.3} s{unfamiliar}", shown(file)));
         for warning in summary.warnings() {
             worker.progress.tell(format_args!("warning: {}", printable(warning)));
         }

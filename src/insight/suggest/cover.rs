@@ -4,7 +4,7 @@
 //! is the greedy answer to the facility location problem. The pages of a small class are few and unlike each other, so
 //! cover alone would starve it: a pick counts less the more labels its guessed class has.
 
-use super::traits::Traits;
+use super::traits::{Traits, UNFAMILIAR};
 use crate::config::Suggestions;
 use crate::insight::compare::pool::Pool;
 use crate::insight::compare::similarity::{Basis, SAME, Similarities};
@@ -31,7 +31,9 @@ pub(super) fn pick(
         if cover.is_copy(candidate) {
             continue;
         }
-        let entry = (cover.gain(candidate).to_bits(), Reverse(candidate));
+        // Unfamiliar pages may be junk, so beyond half of the list they come last.
+        let is_surplus = traits[candidate].class == UNFAMILIAR && 2.0 * cover.labels_of(UNFAMILIAR) >= count as f64;
+        let entry = (if is_surplus { 0 } else { cover.gain(candidate).to_bits() }, Reverse(candidate));
         if queue.peek().is_some_and(|next| entry < *next) {
             queue.push(entry);
         } else {
@@ -94,8 +96,13 @@ impl<'a> Cover<'a> {
         }
         let traits = &self.traits[candidate];
         let hub_power = if self.similarities.basis == Basis::Walks { self.settings.hub_power } else { 0.0 };
-        let labels = self.labels_by_class.get(&traits.class).copied().unwrap_or(0.0);
+        let labels = self.labels_of(traits.class);
         covered * (traits.regions as f64).powf(hub_power) / (1.0 + labels).powf(self.settings.class_power)
+    }
+
+    /// With the picks so far.
+    fn labels_of(&self, class: usize) -> f64 {
+        self.labels_by_class.get(&class).copied().unwrap_or(0.0)
     }
 
     fn add_label(&mut self, position: usize) {

@@ -1,7 +1,7 @@
 //! Chooses the rule and calibrates its confidence, and judges the held-back labels by it.
 
 use super::evidence::{HeldBackScore, ScoreSummary};
-use super::tested::{Leads, curves};
+use super::tested::{Leads, curves, untested_chances};
 use crate::base::error::{Error, Result};
 use crate::base::ids::ClassId;
 use crate::config::{Config, Method, RuleChoice};
@@ -83,8 +83,10 @@ impl Decider {
         let has_log_odds = config.method == Method::Pooled && classes > 1;
         let calibration = (is_calibrated && !has_log_odds).then(|| calibrate(&lanes, evidence, given));
         let chances = (is_calibrated && has_log_odds).then(|| {
+            if given.sparse_background().is_some() {
+                return untested_chances(evidence, classes);
+            }
             let held_back = if evidence.held_back.is_empty() { &evidence.too_few } else { &evidence.held_back };
-            let held_back = if given.sparse_background().is_some() { &[][..] } else { held_back };
             Leads::find(evidence, given.lanes, classes).chances(evidence, held_back, &given.shares(0))
         });
         let gauge = choose_gauge(evidence, classes, given.background, prefers_centring)

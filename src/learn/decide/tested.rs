@@ -4,10 +4,10 @@
 //! in every lane, and so shows how the lanes differ.
 
 use super::evidence::{HeldBackScore, ScoreSummary};
-use crate::results::decision::{Chances, Curve, Ranked, Tested, log_odds};
+use crate::results::decision::{Chances, Curve, Ranked, Tested, all_log_odds};
 
-/// The curves take at most about this many steps to compare the lanes.
-const MOST_WORK: usize = 20_000_000;
+/// The curves compare the lanes on at most this many points.
+const MOST_COMPARED: usize = 2000;
 /// A score further than this below the best says no more than one that far.
 const WIDEST_GAP: f64 = 50.0;
 
@@ -63,6 +63,10 @@ impl Leads {
     }
 }
 
+pub(super) fn untested_chances(evidence: &ScoreSummary, classes: usize) -> Chances {
+    Chances::untested(&Vec::from_iter(evidence.sample_in(0, classes).map(|row| widened(row).collect())), classes)
+}
+
 /// The mean of some scores, and their mean distance from it.
 fn middle_and_spread(scores: &[f64]) -> [f64; 2] {
     let count = scores.len().max(1) as f64;
@@ -76,28 +80,30 @@ pub(super) fn curves(evidence: &ScoreSummary, lanes: usize, weights: &[f64], tes
     if evidence.held_back.is_empty() {
         return Vec::new();
     }
-    let rows = (MOST_WORK / (2 * lanes * classes * classes)).clamp(10, 2000);
-    let by_lane = Vec::from_iter((0..lanes).map(|lane| Vec::from_iter(pairs(evidence, lane, classes).take(rows))));
+    let odds = |row: &[f32]| Vec::from_iter(all_log_odds(row).iter().map(|odds| odds.clamp(-WIDEST_GAP, WIDEST_GAP)));
+    let compared =
+        |lane: usize| pairs(evidence, lane, classes).take(MOST_COMPARED).map(|(own, first)| [own, first].map(odds));
+    let by_lane = Vec::from_iter((0..lanes).map(|lane| Vec::from_iter(compared(lane))));
+    let held_back = Vec::from_iter(evidence.held_back.iter().map(|opinion| (opinion, odds(&opinion.log_ratios))));
     let curve = |class: usize| {
         if evidence.held_back.iter().all(|opinion| opinion.class.index() != class) {
             return Curve::new(Vec::new(), false);
         }
-        let score = |row: &[f32]| log_odds(row, class).clamp(-WIDEST_GAP, WIDEST_GAP);
         // A line that gives a lane's scores the mean and the spread that they have in lane 0.
-        let line = |pairs: &Vec<(&[f32], &[f32])>| {
+        let line = |pairs: &Vec<[Vec<f64>; 2]>| {
             let (own, first): (Vec<f64>, Vec<f64>) =
-                pairs.iter().map(|(own, first)| (score(own), score(first))).unzip();
+                pairs.iter().map(|[own, first]| (own[class], first[class])).unzip();
             let [[own_middle, own_spread], [middle, spread]] = [middle_and_spread(&own), middle_and_spread(&first)];
             let slope = if own_spread > 0.0 && spread > 0.0 { spread / own_spread } else { 1.0 };
             [slope, middle - slope * own_middle]
         };
         let lines = Vec::from_iter(by_lane.iter().map(line));
-        let ranked = |opinion: &HeldBackScore| Ranked {
-            score: lines[opinion.lane][0] * score(&opinion.log_ratios) + lines[opinion.lane][1],
+        let ranked = |(opinion, odds): &(&HeldBackScore, Vec<f64>)| Ranked {
+            score: lines[opinion.lane][0] * odds[class] + lines[opinion.lane][1],
             is_member: opinion.class.index() == class,
             weight: weights[opinion.class] / weights[class],
         };
-        Curve::new(evidence.held_back.iter().map(ranked).collect(), tests_others)
+        Curve::new(held_back.iter().map(ranked).collect(), tests_others)
     };
     (0..classes).map(curve).collect()
 }

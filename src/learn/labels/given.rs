@@ -8,6 +8,7 @@ use crate::base::error::{Error, Result};
 use crate::base::ids::{ClassId, FamilyId, PointId, RegionId};
 use crate::config::Config;
 use crate::engine::{Graph, Shard};
+use crate::learn::draw::Screening;
 use crate::learn::duplicates::Duplicates;
 use crate::model::coding::Coding;
 use crate::runtime::memory::{Array, Spool};
@@ -113,6 +114,8 @@ pub(crate) struct GivenLabels {
     pub warnings: Vec<String>,
     /// The class of all that is of no other. It needs no labels.
     pub background: Option<ClassId>,
+    /// Empty, unless the method makes one.
+    pub screening: Screening,
     /// None, until [`Self::group_duplicates`] looks for them.
     pub duplicates: Duplicates,
     /// Over all workers.
@@ -214,6 +217,7 @@ impl GivenLabels {
             examples,
             warnings,
             background,
+            screening: Screening::default(),
             duplicates: Duplicates::default(),
             regions,
             rows,
@@ -286,7 +290,8 @@ impl GivenLabels {
     /// The background class, if it has too few labels to be a class like any other.
     pub fn sparse_background(&self) -> Option<ClassId> {
         let labels: f64 = self.counts[0].iter().sum();
-        self.background.filter(|&class| self.counts[0][class] < ENOUGH_BACKGROUND * labels)
+        self.background
+            .filter(|&class| self.screening.needs_stand_ins || self.counts[0][class] < ENOUGH_BACKGROUND * labels)
     }
 
     /// A shard's labels, in the order of their points.

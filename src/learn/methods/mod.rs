@@ -99,11 +99,12 @@ pub(crate) fn solve_from(
     let mut given = GivenLabels::load(graph, store, config, strictness)?;
     given.group_duplicates(graph, store, config)?;
     let has_few_labels = given.points < config.validation.least_labels;
-    let folds = match config.method {
-        Method::Pooled => pooled::folds(graph, config, &given),
-        _ => Folds::of(graph, &config.validation, &given),
-    };
-    given.hold_back(graph, folds)?;
+    if config.method == Method::Pooled {
+        given.hold_back(graph, pooled::folds(graph, config, &given))?;
+        given.screening = pooled::screen(Problem { graph, config, given: &given }, store)?;
+    } else {
+        given.hold_back(graph, Folds::of(graph, &config.validation, &given))?;
+    }
     let problem = Problem { graph, config, given: &given };
     let Fitted { mut beliefs, mut fit, mut segment, region_values, model, prefers_centring } = match config.method {
         _ if given.classes.len() < 2 || has_nothing_to_fit(store, config.method) => trivial::fit(problem, store)?,

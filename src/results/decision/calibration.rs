@@ -97,7 +97,7 @@ fn shifted(chance: f64, shift: f64) -> f64 {
 }
 
 #[inline]
-fn logistic(x: f64) -> f64 {
+pub(super) fn logistic(x: f64) -> f64 {
     1.0 / (1.0 + (-x).exp())
 }
 

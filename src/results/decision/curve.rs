@@ -1,6 +1,7 @@
 //! What keeping every point above a score would achieve for one class, as the held-back labels show it.
 
 use super::Interval;
+use crate::model::point::first_largest;
 use serde::{Deserialize, Serialize};
 
 /// A curve has about this many knots at the class's own labels, and this many at the others.
@@ -16,6 +17,21 @@ pub(crate) fn log_odds(log_ratios: &[f32], class: usize) -> f64 {
     // Against the others' mean, so that a nearly uniform distribution gives a score near 0, where an f32 is finest.
     let mean = others().map(|ratio| (ratio - largest).exp()).sum::<f64>() / (log_ratios.len() - 1) as f64;
     ratio(class) - largest - mean.ln()
+}
+
+/// [`log_odds`] of every class, at the cost of two.
+pub(crate) fn all_log_odds(log_ratios: &[f32]) -> Vec<f64> {
+    let best = first_largest(log_ratios);
+    let ratios = || log_ratios.iter().map(|&ratio| f64::from(ratio).max(-1e6));
+    let largest = f64::from(log_ratios[best]).max(-1e6);
+    let raised = Vec::from_iter(ratios().map(|ratio| (ratio - largest).exp()));
+    let total: f64 = raised.iter().sum();
+    let others = (log_ratios.len() - 1) as f64;
+    let of_class = |(ratio, raised): (f64, &f64)| ratio - largest - ((total - raised) / others).ln();
+    let mut odds = Vec::from_iter(ratios().zip(&raised).map(of_class));
+    // Only for the best class can the difference lose its digits.
+    odds[best] = log_odds(log_ratios, best);
+    odds
 }
 
 /// A held-back label, as one class's curve sees it.
@@ -117,5 +133,19 @@ impl Curve {
             around(hits / (hits + weight + usual), weighed(counted.low), weighed(counted.high))
         });
         CurvePoint { score, recall: around(hits / (members + 1.0), recall.low, recall.high), precision }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{all_log_odds, log_odds};
+
+    #[test]
+    fn the_log_odds_of_all_classes_are_those_of_each() {
+        for row in [&[0.69, -70.0][..], &[1e-9, -2e-9, 1e-9], &[-3.0, 1.2, f32::NEG_INFINITY, -0.4]] {
+            for (class, odds) in all_log_odds(row).into_iter().enumerate() {
+                assert!((odds - log_odds(row, class)).abs() < 1e-12, "{row:?}");
+            }
+        }
     }
 }

@@ -13,7 +13,7 @@ mod validation;
 pub(crate) use calibration::Calibration;
 pub(crate) use census::Census;
 pub(crate) use chances::{Chances, Tested};
-pub(crate) use curve::{Curve, CurvePoint, Ranked, log_odds};
+pub(crate) use curve::{Curve, CurvePoint, Ranked, all_log_odds, log_odds};
 pub(crate) use decider::{Decider, Dispute};
 pub(crate) use gauge::NoveltySource;
 pub(crate) use interval::Interval;

@@ -174,11 +174,6 @@ impl Memory {
             unsafe {
                 libc::mallopt(libc::M_MMAP_THRESHOLD, kept / 2);
                 libc::mallopt(libc::M_TRIM_THRESHOLD, kept);
-                if let Ok(it) = std::env::var("MT") {
-                    libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
-                    libc::mallopt(libc::M_TRIM_THRESHOLD, it.parse::<i32>().unwrap() << 20);
-                    libc::mallopt(libc::M_TOP_PAD, 64 << 20);
-                }
             }
         }
     }

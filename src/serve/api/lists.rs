@@ -4,7 +4,7 @@ use super::current::CurrentLabels;
 use super::point;
 use super::request::{Shared, query};
 use crate::base::error::{Error, Result};
-use crate::insight::{self, Cluster, Notes, ClassFilter, TextQuery};
+use crate::insight::{self, ClassFilter, Cluster, Notes, TextQuery};
 use crate::serve::answer::{Answer, ok};
 use crate::serve::readers::Snapshot;
 use crate::serve::service::Service;

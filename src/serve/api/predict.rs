@@ -32,7 +32,7 @@ pub(super) async fn with_store(State(service): Shared, body: Body) -> Answer {
         };
         *kept = Some((snapshot.stamp, Arc::clone(&predictor)));
         drop(kept);
-        predictor.answer(body).map(Some)
+        predictor.answer(body, &shared.gate).map(Some)
     });
     results.await?.ok_or_else(|| Refusal::new(StatusCode::CONFLICT, "the store needs labels of two classes first"))
 }
@@ -60,7 +60,7 @@ async fn with_model(State(service): State<Arc<ModelService>>, body: Body) -> Ans
     let turn = Arc::clone(&service.turns).acquire_owned().await.map_err(Error::failure)?;
     let answer = blocking(move || {
         let _turn = turn;
-        service.predictor.answer(body)
+        service.predictor.answer(body, &service.gate)
     });
     Ok(answer.await?)
 }

@@ -93,7 +93,7 @@ pub(in crate::learn::methods) fn folds(graph: &Graph, config: &Config, given: &G
         all,
         held_back: held_back.min(all),
         least_labels,
-        with_examples: given.points < config.validation.least_labels,
+        with_examples: given.points < config.validation.least_labels || given.background.is_some(),
     }
 }
 

@@ -5,6 +5,7 @@
 //!
 //! | Step | Where | In |
 //! |---|---|---|
+//! | For a rare class, shortlist its near misses | all workers | `screening` |
 //! | Draw the labelled points and some others | all workers | `sample` |
 //! | Fit each expert, to the sample or by sweeps over the links | the first worker, or all | `experts` |
 //! | Weigh the experts on held-back labels | the first worker | `pool`, `weights` |
@@ -25,6 +26,7 @@ mod fairness;
 mod features;
 mod fitted;
 mod format_1;
+mod gather;
 mod inputs;
 mod layout;
 mod links;
@@ -37,10 +39,13 @@ mod regions;
 mod sample;
 mod saved;
 mod scorer;
+mod screening;
 mod section;
 mod shares;
 mod solve;
+mod stand_ins;
 mod strangeness;
+mod threshold;
 mod training;
 mod views;
 mod weights;
@@ -48,4 +53,5 @@ mod words;
 
 pub(super) use inputs::folds;
 pub(super) use saved::{from_bytes, from_store};
+pub(super) use screening::screen;
 pub(super) use solve::fit;

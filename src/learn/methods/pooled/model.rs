@@ -175,6 +175,11 @@ impl Model {
         if familiarity == f32::NEG_INFINITY {
             return Novelty::UNFAMILIAR;
         }
-        if familiarity.is_nan() { Novelty::WORDLESS } else { 1.0 - self.pool.familiarities.rank(familiarity.into()) }
+        if familiarity.is_nan() {
+            return Novelty::WORDLESS;
+        }
+        // A novelty of 1 marks a strange page, and ranking below the whole sample does not make one so.
+        let most = if self.pool.strangeness.is_some() { 0.999 } else { 1.0 };
+        (1.0 - self.pool.familiarities.rank(familiarity.into())).min(most)
     }
 }

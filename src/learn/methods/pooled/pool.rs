@@ -1,9 +1,10 @@
 //! Weighs the fitted experts on the held-back labels, and pools their scores for the sample.
 
 use super::algebra::Matrix;
-use super::background::{self, Threshold};
+use super::background;
 use super::ensemble::Ensemble;
 use super::shares;
+use super::threshold::{Leads, Threshold};
 use super::training::{Example, Training};
 use super::weights::{HeldBack, Prior, Weights};
 use crate::base::error::Result;
@@ -61,13 +62,22 @@ impl Pool {
         let scores_in = |lane: usize| usual.iter().filter_map(move |&(kind, _)| ensemble.scores_of(kind, lane));
         let is_held_back = |&(_, example): &(usize, &Example)| example.lane > 0;
         let held_back: Vec<(usize, &Example)> = training.examples.iter().enumerate().filter(is_held_back).collect();
-        // The stand-ins for a background count as much together as the labels do.
-        let stand_ins = held_back.iter().filter(|(_, example)| example.is_stand_in).count();
-        let stand_in_weight = (held_back.len() - stand_ins) as f64 / stand_ins.max(1) as f64;
-        let label = |&(index, example): &(usize, &Example)| HeldBack {
+        // The stand-ins for a background count as much together as the others do.
+        let is_random = |&(index, example): &(usize, &Example)| {
+            example.is_stand_in && training.background.is_some_and(|class| training.targets.row(index)[class] > 0.5)
+        };
+        // Examples beside stand-ins of their class would favour the expert that best knows their source.
+        let has_lent = held_back.iter().any(|held| held.1.is_stand_in && !is_random(held));
+        let weight = |held: &(usize, &Example)| match training.points[held.1.row] {
+            point if has_lent && point.is_example() => 0.0,
+            point => f64::from(point.vote),
+        };
+        let random = held_back.iter().filter(|held| is_random(held)).count();
+        let others = held_back.iter().filter(|held| !is_random(held) && weight(held) > 0.0).count();
+        let label = |held @ &(index, example): &(usize, &Example)| HeldBack {
             scores: scores_in(example.lane).flat_map(|scores| scores.row(example.row)).copied().collect(),
             target: training.targets.row(index).to_vec(),
-            weight: if example.is_stand_in { stand_in_weight } else { training.votes[example.row].into() },
+            weight: if is_random(held) { others as f64 / random as f64 } else { weight(held) },
         };
         let mut labels: Vec<HeldBack> = held_back.iter().map(label).collect();
         if prior.bias_pull.is_none() {
@@ -92,12 +102,14 @@ impl Pool {
                 self.weights.pool(ensemble.scores_at(lanes[row], row), &mut pooled);
                 background::lead(&pooled, class)
             };
-            let is_of_given_class =
-                |(example, label): &(&Example, &HeldBack)| !example.is_stand_in && label.target[class] < 0.5;
-            let held_back = self.examples.iter().zip(&self.labels).filter(is_of_given_class);
-            let held_back: Vec<f64> = held_back.map(|(example, _)| lead_of(example.row)).collect();
-            let all = training.open_rows().map(lead_of).collect();
-            self.threshold = Some(Threshold::fit(all, &held_back, training.config.background.share.value()));
+            let held_back = Vec::from_iter(training.tested(class).map(|example| lead_of(example.row)));
+            let all = Leads::of(training.open_rows().map(|row| (lead_of(row), training.points[row].weight.into())));
+            let share = training.config.background.share.value();
+            let is_rare = training.points.iter().any(|point| point.is_shortlisted());
+            let of_mixture =
+                (training.relies_on_examples() && share.is_none() && !is_rare).then(|| Threshold::of_mixture(&all));
+            self.threshold =
+                Some(of_mixture.flatten().unwrap_or_else(|| Threshold::fit(&all, &held_back, share, is_rare)));
         } else if !training.layout.is_multi_label {
             let scores = pooled_scores(training, &self.weights, &ensemble.scores[0])?;
             let shifts = match self.prior.bias_pull {

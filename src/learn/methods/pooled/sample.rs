@@ -37,11 +37,15 @@ pub(super) struct SampledPoint {
     pub hash: u64,
     /// Under 1 for a near duplicate.
     pub vote: f32,
+    /// How many times rarer its stratum is in the sample than the shortlist. 1 without a shortlist.
+    pub weight: f32,
     /// The lane that holds its label back, or 0.
     pub lane: u8,
     has_label: u8,
     is_reached: u8,
     is_from_regions: u8,
+    is_example: u16,
+    is_shortlisted: u16,
 }
 
 impl SampledPoint {
@@ -51,6 +55,14 @@ impl SampledPoint {
 
     pub fn is_reached(&self) -> bool {
         self.is_reached == 1
+    }
+
+    pub fn is_example(&self) -> bool {
+        self.is_example == 1
+    }
+
+    pub fn is_shortlisted(&self) -> bool {
+        self.is_shortlisted == 1
     }
 
     /// Whether it has a label of its own, and not only labelled regions.
@@ -159,6 +171,8 @@ impl<'a> Sample<'a> {
             let mut labels = given.of(shard).peekable();
             for (point, &hash) in shard.points.hashes_of(0..shard.len())?.iter().enumerate() {
                 let label = labels.next_if(|label| label.point().index() == point);
+                let share =
+                    given.screening.shortlist.as_ref().map_or(share, |list| list.share_at(shard.rows.start + point));
                 if label.map_or_else(|| is_drawn(hash, share), |label| is_kept(label, hash)) {
                     members.push(Member { shard, point: PointId::new(point) });
                     sizes[shard.number.index()] += 1;
@@ -253,17 +267,21 @@ impl<'a> Sample<'a> {
     }
 
     /// Each point's label, vote and hash, on the first worker. Collective.
-    pub fn collect_points(&self, problem: Problem, depths: &Array<u32>) -> Result<Vec<SampledPoint>> {
+    pub fn collect_points(&self, problem: Problem, depths: Option<&Array<u32>>) -> Result<Vec<SampledPoint>> {
         let given = problem.given;
         let collected = self.collect(1, &mut |member, row| {
             let label = given.among(member.shard, member.point.alone()).next();
+            let shortlist = given.screening.shortlist.as_ref();
             row[0] = SampledPoint {
                 hash: member.shard.points.hash(member.point)?,
                 vote: given.duplicates.vote(member.row()),
+                weight: shortlist.map_or(1.0, |list| list.top_share / list.share_at(member.row())) as f32,
                 lane: label.map_or(0, |label| label.lane() as u8),
                 has_label: label.is_some().into(),
-                is_reached: (depths.row(member.row())[0] != UNREACHED).into(),
+                is_reached: depths.is_none_or(|depths| depths.row(member.row())[0] != UNREACHED).into(),
                 is_from_regions: label.is_some_and(Label::is_from_regions).into(),
+                is_example: label.is_some_and(Label::is_of_example).into(),
+                is_shortlisted: shortlist.is_some_and(|list| list.contains(member.row())).into(),
             };
             Ok(())
         })?;
@@ -332,7 +350,7 @@ fn part<'i, T>(items: &'i [T], positions: &Range<usize>) -> &'i [T] {
 }
 
 /// How many points without a label the sample should have.
-fn unlabelled_points(Problem { graph, config, given }: Problem, parts: &Parts) -> usize {
+pub(super) fn unlabelled_points(Problem { graph, config, given }: Problem, parts: &Parts) -> usize {
     let words: u64 = parts.word_families.iter().map(|&family| graph.families[family].memberships).sum();
     let coordinates: usize = parts.vector_families.iter().map(|&family| graph.families[family].dimension).sum();
     let entries = words as f64 / graph.all_points.max(1) as f64 + COORDINATE_COST * coordinates as f64;

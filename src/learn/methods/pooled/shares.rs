@@ -3,12 +3,19 @@
 use super::algebra::Matrix;
 use super::training::Training;
 use super::weights::{HeldBack, Weights};
+use crate::model::point::first_largest;
+use crate::model::selection_bias::{favours_doubt, margin};
 use crate::model::softmax;
 
 /// With fewer labels, the points' class shares are too uncertain to move towards.
 const LEAST_LABELS: usize = 20;
 /// A difference in shares counts for nothing until its mean square is this many times what chance gives.
 const CHANCE: f64 = 0.3;
+/// The labels' margins are compared with those of at most this many points.
+const MOST_COMPARED: usize = 5000;
+/// The prior on a shift that is fitted to the labels counts as this many of them.
+const SHIFT_PRIOR: f64 = 3.0;
+const SCALING_STEPS: usize = 10;
 
 /// The total probability of each class over the sample's open points, when `shifts` are added to their `scores`.
 fn totals(training: &Training, scores: &Matrix, shifts: &[f64]) -> Vec<f64> {
@@ -95,5 +102,48 @@ pub(super) fn from_held_back(
             .map(|(share, mean)| shrinkage * ((share + floor) / (mean + floor)).ln())
             .collect();
     }
-    Some(shifts)
+    Some(unless_doubtful(training, scores, weights, labels, shifts))
+}
+
+/// The `shifts`, as far as the labels were not picked for being doubtful. Such labels have each class as often as
+/// their scores imply, so the shifts then come from iterative scaling on the labels alone.
+fn unless_doubtful(
+    training: &Training,
+    of_points: &Matrix,
+    weights: &Weights,
+    labels: &[HeldBack],
+    shifts: Vec<f64>,
+) -> Vec<f64> {
+    let columns = shifts.len();
+    let margin_of = |row: usize| margin(&Vec::from_iter(of_points.row(row).iter().copied().map(f64::from)));
+    let points = training.open_rows().take(MOST_COMPARED).map(margin_of).collect();
+    let pool = |label: &HeldBack| {
+        let mut pooled = vec![0.0; columns];
+        weights.pool(label.scores.chunks_exact(columns), &mut pooled);
+        pooled
+    };
+    let scores = Vec::from_iter(labels.iter().map(pool));
+    let weighed =
+        |(label, scores): (&HeldBack, &Vec<f64>)| (margin(scores), shifts[first_largest(&label.target)].exp());
+    let doubt = favours_doubt(&Vec::from_iter(labels.iter().zip(&scores).map(weighed)), points);
+    if doubt == 0.0 {
+        return shifts;
+    }
+    let mut fitted = vec![0.0_f64; columns];
+    for _ in 0..SCALING_STEPS {
+        let mut counts = vec![SHIFT_PRIOR; columns];
+        let mut expected = Vec::from_iter(fitted.iter().map(|shift| SHIFT_PRIOR * shift.exp()));
+        for (label, scores) in labels.iter().zip(&scores) {
+            let mut chances = Vec::from_iter(scores.iter().zip(&fitted).map(|(score, shift)| score + shift));
+            softmax(&mut chances);
+            for column in 0..columns {
+                counts[column] += f64::from(label.target[column]);
+                expected[column] += chances[column];
+            }
+        }
+        for ((shift, count), expected) in fitted.iter_mut().zip(counts).zip(expected) {
+            *shift += (count / expected).ln();
+        }
+    }
+    shifts.iter().zip(fitted).map(|(shift, fitted)| (1.0 - doubt) * shift + doubt * fitted).collect()
 }

@@ -6,7 +6,8 @@ use super::context::{self, FitContext, Inputs, Sweep};
 use super::ensemble::Ensemble;
 use super::experts::{EXPERTS, Expert};
 use super::fairness::{self, Unfairness};
-use super::inputs::{families_where, parts, reach, rules, word_weights};
+use super::gather::{Gathered, gather};
+use super::inputs::{families_where, parts, reach, rules};
 use super::layout::Layout;
 use super::links::fading::nearest_labels_if_faded;
 use super::links::hops::hops;
@@ -21,9 +22,8 @@ use super::pool::Pool;
 use super::regions::{KeptMeans, RegionRows};
 use super::sample::Sample;
 use super::saved;
-use super::training::Training;
+use super::stand_ins;
 use super::words::corpus::Corpus;
-use super::words::vocabulary::Vocabulary;
 use crate::base::error::{Error, Result};
 use crate::base::ids::FamilyId;
 use crate::config::UsualWeights;
@@ -118,28 +118,19 @@ pub(in crate::learn::methods) fn fit<'a>(problem: Problem<'a>, store: &mut Store
 impl<'a> FitContext<'a> {
     /// Brings the sample to the first worker, which learns its vocabulary and embedding. Collective.
     fn start(mut bulk: BulkScorer<'a>, depths: &Array<u32>, links: Option<&'a Links<'a>>) -> Result<Self> {
-        let BulkScorer { problem, store, sample, ref parts, .. } = bulk;
-        let graph = problem.graph;
+        let BulkScorer { problem, store, sample, ref mut parts, .. } = bulk;
         let layout = Layout::of(problem.given);
-        graph.worker.progress.say("drawing a sample");
-        let points = sample.collect_points(problem, depths)?;
-        let targets = sample.collect_targets(problem, layout)?;
-        let records = sample.collect_records(graph, store, parts)?;
-        let word_weights = word_weights(graph, parts)?;
+        let progress = problem.graph.worker.progress;
+        progress.say("drawing a sample");
+        let gathered = gather(problem, store, sample, parts, Some(depths), problem.given.sparse_background())?;
         let mut ensemble = None;
-        if graph.worker.team.is_root() {
-            graph.worker.progress.say("embedding the sample");
-            let training = Training::new(problem, points, targets)?;
-            let mut corpus = None;
-            if parts.has_terms() {
-                let (vocabulary, entries) =
-                    Vocabulary::count(&training, &records, &graph.families, parts, &word_weights)?;
-                corpus = Some(Corpus::new(&training, &records, vocabulary, entries)?);
+        if let Some(Gathered { training, records, corpus }) = gathered {
+            progress.say("embedding the sample");
+            let started = ensemble.insert(Ensemble::new(training, records, corpus, parts.link_families.clone())?);
+            if let Ensemble { training, corpus: Some(corpus), embeddings: Some(embeddings), .. } = started {
+                stand_ins::mend(training, corpus, embeddings)?;
             }
-            ensemble = Some(Ensemble::new(training, records, corpus, parts.link_families.clone())?);
         }
-        let corpus = ensemble.as_ref().and_then(|ensemble| ensemble.corpus.as_ref());
-        bulk.parts.leads = graph.worker.team.any(corpus.is_some_and(|corpus| corpus.vocabulary.reads_leads()))?;
         Ok(Self {
             problem,
             layout,
@@ -373,7 +364,10 @@ fn last_pool(ensemble: &mut Ensemble, all_points: u64, fit: &mut Fit) -> Result<
     fit.iterations = fit.iterations.max(ensemble.sweeps);
     fit.converged &= ensemble.training.has_converged();
     ensemble.add_vetoes(&mut lanes);
-    let share = pool.background_share().map(|share| (share * 1e3).round() / 1e3);
+    let shortlisted = ensemble.training.points.iter().filter(|point| point.is_shortlisted()).count();
+    let steps = if shortlisted > 0 { 1e6 } else { 1e3 };
+    let share = pool.background_share().map(|share| (share * steps).round() / steps);
+    fit.details.extend((shortlisted > 0).then(|| (Fit::SHORTLIST.to_owned(), shortlisted.into())));
     fit.details.extend(share.map(|share| ("background_share".to_owned(), share.into())));
     let unfairness = fairness::find(ensemble, &lanes)?;
     Ok((lanes, unfairness))

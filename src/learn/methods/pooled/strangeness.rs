@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 const ADDED_WORDS: usize = 5;
 /// With fewer pages without a label, nothing shows what is usual.
 const LEAST_PAGES: usize = 100;
+/// From this many on, the labelled pages show it too.
+const LEAST_LABELLED: usize = 40;
 /// A strange page's share lies this many interquartile ranges above the median, and above this part of the labelled.
 const RANGES: f32 = 3.0;
 const OF_LABELLED: f32 = 0.97;
@@ -83,8 +85,15 @@ impl Strangeness {
         }
         let at = |sorted: &[f32], part: f32| sorted[(part * sorted.len() as f32) as usize];
         // Where nearly all words are known, the range is 0, and a few new ones must not count.
-        let range = (at(&others, 0.75) - at(&others, 0.25)).max(0.08);
-        let limit = (at(&others, 0.5) + RANGES * range).max(at(&labelled, OF_LABELLED));
+        let fence =
+            |sorted: &[f32], ranges: f32| at(sorted, 0.5) + ranges * (at(sorted, 0.75) - at(sorted, 0.25)).max(0.08);
+        let mut limit = fence(&others, RANGES);
+        // A new subject on over a quarter of the pages widens their range, and not that of the labelled ones.
+        let are_own = training.examples.iter().all(|it| !it.is_stand_in && !training.points[it.row].is_example());
+        if are_own && labelled.len() >= LEAST_LABELLED {
+            limit = limit.min(fence(&labelled, RANGES + 0.5));
+        }
+        let limit = limit.max(at(&labelled, OF_LABELLED));
         let strange = (0..shares.len()).filter(|&row| !is_example[row] && shares[row] > limit);
         Ok(Some((Self { body, limit }, strange.collect())))
     }

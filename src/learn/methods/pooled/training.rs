@@ -12,8 +12,10 @@ use rayon::prelude::*;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-/// How many random points stand in for a background class, at most.
+/// How many random points stand in for a background class, at most. A shortlist adds as many.
 const STAND_INS: usize = 1000;
+/// With fewer labels of their own, the given classes of a corpus are known by their examples.
+const LEAST_OWN_LABELS: usize = 5;
 /// No step has more tasks than this to do at once.
 const MOST_THREADS: usize = 6;
 
@@ -52,17 +54,22 @@ pub(super) struct Training<'a> {
 
 impl<'a> Training<'a> {
     /// `targets` has a row for each of `points`.
-    pub fn new(problem: Problem<'a>, points: Vec<SampledPoint>, mut targets: Matrix) -> Result<Self> {
+    pub fn new(
+        problem: Problem<'a>,
+        points: Vec<SampledPoint>,
+        mut targets: Matrix,
+        background: Option<ClassId>,
+    ) -> Result<Self> {
         let Problem { graph, config, given } = problem;
         let memory = graph.worker.memory;
-        let background = given.sparse_background();
         let example = |row: usize| Example { row, lane: points[row].lane.into(), is_stand_in: false };
-        let (labelled, mut others): (Vec<usize>, _) = (0..points.len()).partition(|&row| points[row].has_label());
+        let (labelled, others): (Vec<usize>, Vec<usize>) = (0..points.len()).partition(|&row| points[row].has_label());
         let mut examples: Vec<Example> = labelled.into_iter().map(example).collect();
         if let Some(class) = background {
             // The rows are in the order of their hashes, so the first are a random draw.
-            others.truncate(STAND_INS.min(others.len().div_ceil(2)));
-            for (index, &row) in others.iter().enumerate() {
+            let (top, rest): (Vec<usize>, _) = others.iter().partition(|&&row| points[row].is_shortlisted());
+            let drawn = [&rest, &top].into_iter().flat_map(|rows| &rows[..STAND_INS.min(rows.len().div_ceil(2))]);
+            for (index, &row) in drawn.enumerate() {
                 let fold = index % config.validation.folds.max(1) + 1;
                 examples.push(Example { row, lane: if fold < given.lanes { fold } else { 0 }, is_stand_in: true });
                 targets.row_mut(row)[class] = 1.0;
@@ -114,6 +121,44 @@ impl<'a> Training<'a> {
         }
         self.targets = targets;
         Ok(())
+    }
+
+    pub fn drop_stand_ins(&mut self, is_dropped: impl Fn(usize) -> bool) -> Result<()> {
+        let is_kept = |&index: &usize| !(self.examples[index].is_stand_in && is_dropped(self.examples[index].row));
+        let kept = Vec::from_iter((0..self.examples.len()).filter(is_kept));
+        self.targets = self.targets.select(self.memory, &kept)?;
+        self.examples = kept.iter().map(|&index| self.examples[index]).collect();
+        Ok(())
+    }
+
+    /// Deals this many of the last examples into the folds.
+    pub fn hold_back_last(&mut self, count: usize) {
+        let folds = (1..=self.config.validation.folds).cycle();
+        for (example, fold) in self.examples.iter_mut().rev().take(count).zip(folds) {
+            example.lane = if fold < self.lanes { fold } else { 0 };
+        }
+    }
+
+    /// The labels and examples of the classes beside the `background`.
+    fn of_given_classes(&self, background: ClassId) -> impl Iterator<Item = Example> {
+        let is_given = move |&(index, example): &(usize, &Example)| {
+            !example.is_stand_in && self.targets.row(index)[background] < 0.5
+        };
+        self.examples.iter().enumerate().filter(is_given).map(|(_, example)| *example)
+    }
+
+    /// Those that are held back: the corpus's own labels, or the examples if it has too few.
+    pub fn tested(&self, background: ClassId) -> impl Iterator<Item = Example> {
+        let by_examples = self.relies_on_examples();
+        self.of_given_classes(background)
+            .filter(move |it| it.lane > 0 && self.points[it.row].is_example() == by_examples)
+    }
+
+    /// Whether the classes beside a background are taught by `--examples`, and hardly by the corpus's own labels.
+    pub fn relies_on_examples(&self) -> bool {
+        let given = self.background.into_iter().flat_map(|class| self.of_given_classes(class));
+        let (examples, own): (Vec<_>, Vec<_>) = given.partition(|given| self.points[given.row].is_example());
+        !examples.is_empty() && own.len() < LEAST_OWN_LABELS
     }
 
     pub fn note_convergence(&self, has_converged: bool) {

@@ -15,9 +15,6 @@ const POWER_STEPS: usize = 4;
 /// A direction with under this share of the first one's squared length is rounding.
 const NEGLIGIBLE: f64 = 1e-10;
 
-fn power_steps() -> usize {
-    std::env::var("PS").map_or(POWER_STEPS, |it| it.parse().unwrap())
-}
 /// The leading singular vectors of a centred matrix of points and terms.
 pub(crate) struct Svd {
     /// Each term's directions, times its factor.
@@ -51,7 +48,7 @@ impl Svd {
         // The steps keep the points' side orthonormal. That of the terms is larger, and is needed only at the end.
         let squared_factors = Vec::from_iter(term_factors.iter().map(|factor| factor * factor));
         let mut block = in_panels(&|panel| random_block(training, values.rows(), panel))?;
-        for _ in 1..power_steps() {
+        for _ in 1..POWER_STEPS {
             block = in_panels(&|panel| {
                 let mut next =
                     values.weighted_gram_times(memory, &squared_factors, &weighted(columns_of(&block, panel)?))?;

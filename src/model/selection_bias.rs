@@ -1,0 +1,41 @@
+//! Tells labels that were picked for being doubtful, as `suggest` picks them, from labels that were picked by class.
+//!
+//! Both have other class shares than the points. Only the second kind is label shift, which EM can correct. On the
+//! first, EM takes the points' clearness for the absence of the rarer classes.
+
+use super::point::first_largest;
+use super::ranks::Ranks;
+
+/// In standard errors: from the first the labels may favour doubt, and from the second they do.
+const EVIDENCE: [f64; 2] = [2.0, 3.0];
+
+/// How far the largest score is ahead of the next.
+pub(crate) fn margin(scores: &[f64]) -> f64 {
+    let best = first_largest(scores);
+    let others = scores.iter().enumerate().filter(|(class, _)| *class != best);
+    scores[best] - others.map(|(_, score)| *score).fold(f64::MIN, f64::max)
+}
+
+/// From 0 to 1, how sure it is that the held-back labels have smaller margins than the `points`. Each label has a
+/// margin, and the weight that would give its class the points' share.
+pub(crate) fn favours_doubt(labels: &[(f64, f64)], points: Vec<f64>) -> f64 {
+    let ranks = Ranks::of(points);
+    let shortfall: f64 = labels.iter().map(|&(margin, weight)| weight * (0.5 - ranks.rank(margin))).sum();
+    // A fair label's rank is uniform, with a variance of 1 ÷ 12.
+    let variance = labels.iter().map(|(_, weight)| weight * weight).sum::<f64>() / 12.0;
+    ((shortfall / variance.sqrt().max(f64::MIN_POSITIVE) - EVIDENCE[0]) / (EVIDENCE[1] - EVIDENCE[0])).clamp(0.0, 1.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::favours_doubt;
+
+    #[test]
+    fn only_labels_near_the_boundary_favour_doubt() {
+        let spread = |count: u32, width: f64| (0..count).map(move |n| width * (f64::from(n) + 0.5) / f64::from(count));
+        let of = |width: f64| {
+            favours_doubt(&Vec::from_iter(spread(40, width).map(|margin| (margin, 2.0))), spread(999, 1.0).collect())
+        };
+        assert_eq!([of(0.5), of(0.9), of(1.0), of(3.0)], [1.0, 0.0, 0.0, 0.0]);
+    }
+}
