@@ -70,13 +70,9 @@ def python_package(bench: Bench) -> Any:
 
 def clauses(bench: Bench, data: Path) -> Corpus:
     source, folder = data / "learn" / "tos-unfair", bench.shared_folder()
-    lines = gzip.decompress((source / "posts.jsonl.gz").read_bytes()).splitlines(keepends=True)
-    (folder / "posts.jsonl").write_bytes(b"".join(lines[:CLAUSES]))
-    ids = {b"id", *(json.loads(line)["id"].encode() for line in lines[:CLAUSES])}
-    for name, whole in {"truth.tsv": "truth.tsv", "labels.tsv": "labels/400-1.tsv"}.items():
-        rows = (source / whole).read_bytes().splitlines(keepends=True)
-        (folder / name).write_bytes(b"".join(row for row in rows if row.split(b"\t")[0] in ids))
-    documents = [json.loads(line) for line in lines[-NEW_DOCUMENTS:]]
+    posts = public.posts_of(source)
+    public.text_job(folder, posts[:CLAUSES], public.truth_of(source), LABELS_PER_CLASS)
+    documents = posts[-NEW_DOCUMENTS:]
     return Corpus(folder, folder / "posts.jsonl", "terminate account", documents)
 
 
@@ -97,7 +93,7 @@ def prepare(bench: Bench, corpus: Corpus) -> list[dict[str, str]]:
     (corpus / "new.jsonl").write_text("".join(json.dumps(document) + "\n" for document in corpus.documents))
     (corpus / "incoming").mkdir()
     shutil.copy(corpus / "new.jsonl", corpus / "incoming")
-    truth = {row[0].decode(): row[1].decode() for row in labels.rows(corpus / "truth.tsv")}
+    truth = public.truth_of(corpus.folder)
     drawn = csv.DictReader(output_of(bench.binary, "sample", *store).splitlines(), delimiter="\t")
     rows = [{"id": row["id"], "label": truth.get(row["id"], "other"), "stratum": row["stratum"]} for row in drawn]
     (corpus / "sheet.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))

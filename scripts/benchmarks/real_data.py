@@ -31,10 +31,14 @@ def beside_peer(bench: Bench, what: str, job: Job, target: float, megabytes: int
     costs, times = [], []
     for _ in range(ROUNDS):
         costs.append(run_default(bench, job))
-        times.append(float(output_of(sys.executable, PEERS / "small_jobs.py", job.kind, job.input, job.labels, results[1])))
+        times.append(
+            float(output_of(sys.executable, PEERS / "small_jobs.py", job.kind, job.input, job.labels, results[1]))
+        )
     own, peer = typical(costs), median(times)
     errors = [f"{error(path, job.truth, job.labels):.1%} wrong" for path in results]
-    yield figure(what, f"{seconds(own.seconds)}, {size(own.peak_memory)}, {errors[0]}; peer {seconds(peer)}, {errors[1]}")
+    yield figure(
+        what, f"{seconds(own.seconds)}, {size(own.peak_memory)}, {errors[0]}; peer {seconds(peer)}, {errors[1]}"
+    )
     yield at_most("... ÷ the peer's time", own.seconds / peer, target)
     if megabytes:
         yield within("... peak memory", own.peak_memory, megabytes)

@@ -70,7 +70,9 @@ def by_nearest_name(folder: Path, truth: Labels, out: Path) -> dict[str, float]:
     names = sorted(set(truth.values()))
     spelt = (re.sub(r"[_-]|(?<=[a-z])(?=[A-Z])", " ", name).lower() for name in names)
     cosines = kept_vectors(folder, out) @ encode([f"This text is about {name}." for name in spelt]).T
-    return figures({point: names[best] for point, best in zip(read_texts(folder), cosines.argmax(1), strict=True)}, truth)
+    return figures(
+        {point: names[best] for point, best in zip(read_texts(folder), cosines.argmax(1), strict=True)}, truth
+    )
 
 
 def run(binary: Path, data: Path, out: Path) -> str:

@@ -76,7 +76,10 @@ class DataSet:
         from setfit import SetFitModel, Trainer, TrainingArguments
 
         given = self.draws[draw]
-        examples = {"text": [self.texts[point] for point in given], "label": list(map(self.names.index, given.values()))}
+        examples = {
+            "text": [self.texts[point] for point in given],
+            "label": list(map(self.names.index, given.values())),
+        }
         model = SetFitModel.from_pretrained(MODEL, device="cpu")
         model.model_body.max_seq_length = MOST_TOKENS
         steps = SETFIT_MOST_STEPS if len(given) ** 2 > 16 * SETFIT_MOST_STEPS else -1
