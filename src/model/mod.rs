@@ -20,4 +20,4 @@ pub(crate) mod tree;
 pub(crate) mod vector_head;
 
 pub(crate) use real::Real;
-pub(crate) use softmax::softmax;
+pub(crate) use softmax::{logistic, softmax};

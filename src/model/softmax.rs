@@ -23,6 +23,12 @@ pub(crate) fn softmax<T: Real>(scores: &mut [T]) -> f64 {
     largest + total.ln()
 }
 
+/// The softmax of two scores, from their difference.
+#[inline]
+pub(crate) fn logistic(log_odds: f64) -> f64 {
+    1.0 / (1.0 + (-log_odds).exp())
+}
+
 #[cfg(test)]
 mod tests {
     use super::softmax;

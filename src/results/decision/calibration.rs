@@ -5,6 +5,7 @@
 //! held-back labels from a cautious start. Each class then shifts the log odds by how its own labels fared.
 
 use crate::base::ids::ClassId;
+use crate::model::logistic;
 use crate::model::ranks::Ranks;
 use serde::{Deserialize, Serialize};
 
@@ -94,11 +95,6 @@ impl Calibration {
 #[inline]
 fn shifted(chance: f64, shift: f64) -> f64 {
     chance / (chance + (1.0 - chance) * (-shift).exp())
-}
-
-#[inline]
-pub(super) fn logistic(x: f64) -> f64 {
-    1.0 / (1.0 + (-x).exp())
 }
 
 #[cfg(test)]

@@ -5,11 +5,10 @@
 //! balanced by hand have other shares than the points, so EM then moves the shifts (Saerens and others, 2002).
 //! No one scale suits both the sure and the unsure points of many classes, so Platt scaling bends the result.
 
-use super::calibration::logistic;
 use crate::base::ids::ClassId;
 use crate::model::point::first_largest;
 use crate::model::selection_bias::{favours_doubt, margin};
-use crate::model::softmax;
+use crate::model::{logistic, softmax};
 use nalgebra::{Matrix2, Vector2};
 use serde::{Deserialize, Serialize};
 

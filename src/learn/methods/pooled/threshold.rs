@@ -5,7 +5,7 @@
 //! draw from all points in proportion to that chance, which gives a likelihood for a and for the classes' share.
 //! Examples from another source are no such draw. With those, two Gaussians are fitted to the corpus's own leads.
 
-use crate::model::softmax;
+use crate::model::{logistic, softmax};
 
 /// The leads of all points are thinned to about this many quantiles. Near the top, none holds more than the second
 /// number times the points above it.
@@ -35,10 +35,6 @@ pub(super) struct Threshold {
     pub level: f64,
     /// The share of all points that are of no given class.
     pub background_share: f64,
-}
-
-fn logistic(x: f64) -> f64 {
-    1.0 / (1.0 + (-x).exp())
 }
 
 /// The leads of the points without a label, falling, each with the share of those points that it stands for.
