@@ -120,7 +120,7 @@ fn labels_that_were_filled_in_are_replaced_only_by_force() {
 #[test]
 fn the_list_of_labels_replaces_a_label_file_only_if_no_label_is_lost() {
     let folder = solved();
-    folder.write("more.tsv", &format!("{}p3\tcoffee\n", folder.read("l.tsv")));
+    folder.write("more.tsv", format!("{}p3\tcoffee\n", folder.read("l.tsv")));
     assert_keeps(&folder, "more.tsv", "labels list --store s -o more.tsv", "labels 1 id that the store has no label");
     folder.run("labels list --store s -o l.tsv --workers 2");
     folder.run("labels list --store s -o more.tsv --force");
