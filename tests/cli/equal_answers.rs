@@ -95,8 +95,8 @@ fn tiles_give_the_same_bytes_as_the_fused_schedule() {
 #[test]
 fn the_default_gives_the_same_bytes_under_any_budget_and_workers() {
     let folder = Folder::new();
-    let edges = [grid(0, 100, 100), hub(9999, 2000)].concat();
-    write_graph(&folder, &edges, &Vec::from_iter((0..96).map(|point| (point * 120, point / 4))));
+    let edges = [grid(0, 160, 160), hub(25_599, 2000)].concat();
+    write_graph(&folder, &edges, &Vec::from_iter((0..96).map(|point| (point * 280, point / 4))));
     folder.write("m.tsv", members_table(&planted(1, 3000, 24)));
     let job = "run --edges e.tsv --memberships m.tsv --labels l.tsv --max-iterations 3 --set pool.sample_points=500";
     assert_eq!(folder.summary(&format!("{job} --workers 1 --memory 1G -o fused.tsv"))["tiled"], false);

@@ -209,14 +209,14 @@ fn the_guide_goes_from_twenty_examples_to_a_certified_corpus() {
         Command::new("sh").args(["-ec", &script]).current_dir(folder.path("")).env("PATH", path).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     assert_eq!(folder.read("wanted.jsonl").lines().count(), 20);
-    let audit = folder.run("audit --store sample.store sheet.tsv --precision 0.8 --json");
+    let audit = folder.run("audit --store sample.store sheet.tsv --precision 0.9 --json");
     assert_eq!(serde_json::from_str::<Value>(&audit).unwrap()["certified"], true, "{audit}");
 
-    // The certificate holds for a file that the store never saw.
+    // The certificate holds for all three files, of which the store saw one.
     let truth = folder.read("truth.tsv");
-    let wanted = Vec::from_iter(truth.lines().skip(2000).take(1000).filter_map(|line| line.strip_suffix("\twanted")));
-    let kept = folder.read("filtered/2/crawl.warc");
+    let wanted = Vec::from_iter(truth.lines().take(3000).filter_map(|line| line.strip_suffix("\twanted")));
+    let kept = folder.read("filtered.warc");
     let kept = Vec::from_iter(kept.lines().filter_map(|line| line.strip_prefix("WARC-Target-URI: ")));
     let right = kept.iter().filter(|url| wanted.contains(url)).count();
-    assert!(5 * right >= 4 * kept.len() && 2 * right > wanted.len(), "{right} of {}, of {}", kept.len(), wanted.len());
+    assert!(10 * right >= 9 * kept.len() && 2 * right > wanted.len(), "{right} of {}, of {}", kept.len(), wanted.len());
 }

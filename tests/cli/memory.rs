@@ -148,11 +148,11 @@ fn a_budget_too_small_for_the_workers_is_refused_before_any_input_is_read() {
 }
 
 #[test]
-fn many_classes_work_in_the_least_budget_that_is_asked_for() {
+fn many_classes_work_in_the_smallest_budget() {
     let folder = Folder::new();
     folder.run("generate memberships --points 2000 --regions 2000 --classes 400 --labels 800 -o .");
     let job = "run --memberships memberships.tsv --labels labels.tsv";
-    same_within(&folder, least(&folder, TINY, &format!("{job} --workers 1")), job, "--workers 1");
+    same_within(&folder, TINY, job, "--workers 1");
 }
 
 #[test]

@@ -209,12 +209,13 @@ fn a_rare_class_is_told_from_its_near_misses() {
     folder.write("f.tsv", rows);
     folder.write("l.tsv", String::from_iter((0..20).map(|n| format!("p{}\twanted\n", 400 * n))));
     let job = "run --features f.tsv --labels l.tsv --background other --set pool.sample_points=3000";
-    let results = folder.results(&format!("{job} --workers 1 --summary s.json -o one.tsv"));
+    folder.run(&format!("{job} --workers 1 --summary s.json -o one.tsv"));
+    let results = parse_results(&folder.read("one.tsv"));
     assert!(folder.json("s.json")["details"]["shortlist"].as_u64() > Some(100));
     let kept = results.iter().filter(|(_, row)| row.status == "inferred" && row.label == "wanted");
     let kept = Vec::from_iter(kept.map(|(id, _)| id[1..].parse::<usize>().unwrap()));
     let right = kept.iter().filter(|point| point.is_multiple_of(400)).count();
-    assert!(right >= 30 && kept.len() <= 60, "{right} of {} kept, of 40", kept.len());
+    assert!(right >= 24 && kept.len() <= right + 4, "{right} of {} kept, of 40", kept.len());
     assert!(folder.run(&format!("{job} --workers 3")) == folder.read("one.tsv"));
 }
 

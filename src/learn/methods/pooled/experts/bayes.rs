@@ -16,7 +16,9 @@ use crate::learn::methods::pooled::words::ridge::Coefficients;
 const START_PULL: f32 = 3.0;
 const PULL: f32 = 1.5;
 
-/// A held-back lane makes this many times fewer sweeps. The later ones move too few points for its labels to show it.
+/// From this many labels on, a held-back lane makes this many times fewer sweeps, since the later ones move few points.
+/// With fewer labels they can drift, which the held-back labels must show.
+const STEADYING_LABELS: usize = 100;
 const HELD_BACK_SAVING: u64 = 3;
 
 /// The anchor sums scores of size 1. One whose root mean square is below this holds only their rounding.
@@ -72,7 +74,8 @@ fn fit_lane(ensemble: &Ensemble, anchors: &UsualWeights, lane: usize) -> Result<
         scores
     };
     let mut probabilities = pulled(training.zeros(anchor.rows(), anchor.width())?, START_PULL);
-    let mut left = if lane == 0 { ensemble.sweeps } else { ensemble.sweeps.div_ceil(HELD_BACK_SAVING) };
+    let is_short = lane > 0 && training.examples.len() >= STEADYING_LABELS;
+    let mut left = ensemble.sweeps.div_ceil(if is_short { HELD_BACK_SAVING } else { 1 });
     loop {
         training.clamp(lane, &mut probabilities);
         let mut swept = sweep(training, ensemble.corpus(), probabilities)?;
