@@ -59,7 +59,7 @@ def one_more_label(bench: Bench, what: str, job: Job) -> Row:
     return at_most(f"{what}: one more label ÷ the first solve of {seconds(first)}", later / first, 0.2)
 
 
-def in_turns(bench: Bench, what: str, target: float, *runs: tuple[Job, list[object]]) -> Row:
+def in_turns(bench: Bench, what: str, target: float, *runs: tuple[Job, list[str]]) -> Row:
     rounds = [[run_default(bench, job, *options) for job, options in runs] for _ in range(ROUNDS)]
     slower, faster = (typical(list(costs)).seconds for costs in zip(*rounds, strict=True))
     return at_most(f"{what}: {seconds(slower)} ÷ {seconds(faster)}", slower / faster, target)

@@ -35,7 +35,7 @@ def thinned(truth: Labels, shape: str) -> Iterator[Labels]:
         draw = random.Random(seed)
         others = [name for name in members if name != first]
         draw.shuffle(others)
-        kept = {}
+        kept: dict[str, str] = {}
         for place, name in enumerate([first, *others]):
             size = math.ceil(len(members[first]) * SHAPES[shape](place / len(others)))
             kept |= dict.fromkeys(draw.sample(members[name], min(size, len(members[name]))), name)

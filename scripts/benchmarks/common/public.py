@@ -115,7 +115,8 @@ def copied_graph(folder: Path, source: Path, copies: int, classes: int, each: in
     of_one = truth_of(source)
     numbers = {name: number for number, name in enumerate(sorted(set(of_one.values())))}
     draw = random.Random(1)
-    pairs, truth = [], {}
+    pairs = []
+    truth: dict[str, str] = {}
     for copy in range(copies):
         for first, second in edges:
             pairs.append((f"{first}-{copy}", f"{second}-{draw.randrange(copies) if draw.random() < 0.02 else copy}"))

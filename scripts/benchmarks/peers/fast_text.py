@@ -44,7 +44,7 @@ def pages(path: Path) -> Iterator[dict[str, Any]]:
     with path.open("rb") as file:
         for record in ArchiveIterator(file, record_types=WarcRecordType.response):
             content = record.reader.read()
-            html = bytes_to_str(content, record.http_charset or detect_encoding(content))
+            html = bytes_to_str(content, record.http_charset or detect_encoding(content) or "utf-8")
             yield {"id": record.headers["WARC-Target-URI"], "text": extract_plain_text(html)}
 
 
