@@ -148,15 +148,16 @@ impl Model {
     /// How like the labelled points of any class a point's words are. NaN if it has none, minus infinity if
     /// they are strange, and none without words.
     pub(super) fn familiarity_of_words(&self, point: &PointFeatures, sums: &mut Vec<f32>) -> Option<f32> {
-        if let Some((strangeness, terms)) = self.pool.strangeness.zip(point.term_model)
-            && strangeness.holds_for(terms, point.evidence)
-        {
-            return Some(f32::NEG_INFINITY);
-        }
         let shares = &point.terms.row.shares;
         sums.clear();
         sums.resize(self.pool.layout.classes, 0.0);
         self.likenesses()?.add_rows(shares, sums);
+        // This comes second, and so finds those rows in the cache.
+        if let Some((strangeness, terms)) = self.pool.strangeness.zip(point.term_model)
+            && strangeness.holds_for(terms, point.evidence, &point.terms.row)
+        {
+            return Some(f32::NEG_INFINITY);
+        }
         Some(if shares.is_empty() { f32::NAN } else { self.best_of_classes(sums.iter().copied()) })
     }
 

@@ -5,6 +5,7 @@
 use super::features::TermModel;
 use super::sample::Records;
 use super::training::Training;
+use super::words::vocabulary::Terms;
 use crate::base::error::Result;
 use crate::base::ids::FamilyId;
 use crate::learn::methods::Evidence;
@@ -98,7 +99,7 @@ impl Strangeness {
         Ok(Some((Self { body, limit }, strange.collect())))
     }
 
-    pub fn holds_for(self, terms: &TermModel, page: &Evidence) -> bool {
+    pub fn holds_for(self, terms: &TermModel, page: &Evidence, row: &Terms) -> bool {
         let Some(likenesses) = &terms.likenesses else { return false };
         // A word that no labelled page has is equally unlike every class.
         let is_known = |word: u32| {
@@ -108,8 +109,8 @@ impl Strangeness {
         let all = page.unseen_words + page.memberships.iter().filter(|word| word.family() == self.body).count();
         // The commonest words come first, and most pages are familiar long before their last.
         let mut known = 0;
-        for word in rows(terms, page, self.body).flatten() {
-            known += usize::from(is_known(word));
+        for (&(word, _), &position) in row.shares.iter().zip(&row.positions) {
+            known += usize::from(page.memberships[position as usize].family() == self.body && is_known(word));
             if share_of_unknown(all, known) <= self.limit {
                 return false;
             }

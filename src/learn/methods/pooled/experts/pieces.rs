@@ -173,15 +173,16 @@ impl Block {
                 around
             });
         let shifted = |by: usize| -> &[u8; BLOCK] { around[by..].first_chunk().expect("the block is within them") };
-        let letter_or = |byte: u8, end: u8| if byte.is_ascii_alphabetic() { byte | 0x20 } else { end };
+        // With masks, since the compiler turns a choice into a branch here and then takes one byte at a time.
+        let mask = |byte: u8| u8::from((byte | 0x20).wrapping_sub(b'a') < 26).wrapping_neg();
+        let letter_or = |byte: u8, end: u8| (byte | 0x20) & mask(byte) | end & !mask(byte);
         let mut characters = [[0; BLOCK]; 4];
         for at in 0..BLOCK {
-            let is_letter = around[at + 2].is_ascii_alphabetic();
-            let follows_letter = around[at + 1].is_ascii_alphabetic();
-            characters[0][at] = if is_letter & follows_letter { letter_or(around[at], b'<') } else { 0 };
-            characters[1][at] = if is_letter { letter_or(around[at + 1], b'<') } else { 0 };
+            let is_letter = mask(around[at + 2]);
+            characters[0][at] = is_letter & mask(around[at + 1]) & letter_or(around[at], b'<');
+            characters[1][at] = is_letter & letter_or(around[at + 1], b'<');
             characters[2][at] = letter_or(around[at + 2], 0);
-            characters[3][at] = if is_letter { letter_or(around[at + 3], b'>') } else { around[at + 2] };
+            characters[3][at] = is_letter & letter_or(around[at + 3], b'>') | !is_letter & around[at + 2];
         }
         let letters = |by: usize| bits_where(shifted(by), |byte| byte.is_ascii_alphabetic());
         let digits = |by: usize| bits_where(shifted(by), |byte| byte.is_ascii_digit());

@@ -101,21 +101,17 @@ fn in_words(key: u64, text: &str) -> String {
     .to_owned()
 }
 
-/// FNV-1a, over the characters in lower case.
+/// The token in lower case: packed if it has up to eight ASCII characters, and else its FNV-1a hash.
 #[inline(always)]
 fn key_of(token: Token) -> u64 {
-    const BASIS: u64 = 0xcbf2_9ce4_8422_2325;
-    let step = |key: u64, character: u64| (key ^ character).wrapping_mul(0x100_0000_01b3);
-    if token.packed == 0 {
-        return token.folded().fold(BASIS, |key, character| step(key, character.into()));
+    if token.packed != 0 {
+        return token.packed | select_unpredictable(token.kind == TokenKind::Letters, capitals_of(token.packed), 0);
     }
-    // Always eight steps, since a processor cannot foresee where a word ends.
-    let lower = token.packed | select_unpredictable(token.kind == TokenKind::Letters, capitals_of(token.packed), 0);
-    let mut keys = [BASIS; 9];
-    for (index, byte) in lower.to_le_bytes().into_iter().enumerate() {
-        keys[index + 1] = step(keys[index], byte.into());
+    let characters = token.folded().map(u64::from);
+    if token.text.len() <= 8 && token.text.is_ascii() {
+        return characters.enumerate().map(|(place, character)| character << (8 * place)).sum();
     }
-    keys[token.text.len()]
+    characters.fold(0xcbf2_9ce4_8422_2325, |key, character| (key ^ character).wrapping_mul(0x100_0000_01b3))
 }
 
 /// For packed ASCII letters, the bit that would turn each capital into lower case.

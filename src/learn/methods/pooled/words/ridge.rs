@@ -10,6 +10,7 @@ use crate::base::error::Result;
 use crate::learn::fitting::LinearSystem;
 use crate::learn::methods::pooled::algebra::{Entry, Matrix, Preconditioner, Sparse, Values, add_multiple};
 use crate::learn::methods::pooled::training::Training;
+use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 
 /// With no more examples than this, a preconditioner costs more than the steps that it saves.
@@ -35,9 +36,23 @@ pub(crate) struct Intercepts {
 impl Intercepts {
     pub fn add_to(&self, scores: &mut [f32], features: &[f32]) {
         add_multiple(scores, 1.0, &self.constant);
-        for (&feature, row) in features.iter().zip(self.by_feature.chunks_exact(scores.len())) {
-            add_multiple(scores, feature, row);
+        add_weighted_rows(scores, features, &self.by_feature);
+    }
+}
+
+/// Four rows at a time, so that each sum is loaded and stored a quarter as often.
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn add_weighted_rows(sums: &mut [f32], factors: &[f32], rows: &[f32]) {
+    let width = sums.len();
+    let (fours, rest) = factors[..factors.len().min(rows.len() / width)].as_chunks::<4>();
+    for (factors, rows) in fours.iter().zip(rows.chunks_exact(4 * width)) {
+        let [a, b, c, d] = [0, 1, 2, 3].map(|row| &rows[row * width..][..width]);
+        for at in 0..width {
+            sums[at] = sums[at] + factors[0] * a[at] + factors[1] * b[at] + factors[2] * c[at] + factors[3] * d[at];
         }
+    }
+    for (&factor, row) in rest.iter().zip(rows[4 * fours.len() * width..].chunks_exact(width)) {
+        add_multiple(sums, factor, row);
     }
 }
 

@@ -13,6 +13,7 @@ use crate::learn::methods::pooled::points::Parts;
 use crate::learn::methods::pooled::sample::Records;
 use crate::learn::methods::pooled::training::Training;
 use crate::store::{Family, FamilySource};
+use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
@@ -258,7 +259,7 @@ impl Vocabulary {
 
     /// Replaces `terms` with the point's.
     pub fn weigh(&self, point: &Evidence, terms: &mut Terms) {
-        self.weigh_words(point, terms);
+        weigh_words(self, point, terms);
         terms.coordinates = terms.values.len()..terms.values.len();
         terms.usual_squared_coordinates = 0.0;
         terms.squared_length_without_pairs = terms.squared_length;
@@ -294,6 +295,7 @@ impl Vocabulary {
         }
     }
 
+    #[inline(always)]
     fn weigh_words(&self, point: &Evidence, terms: &mut Terms) {
         let Terms { values, shares, positions, groups, totals, .. } = terms;
         values.clear();
@@ -334,6 +336,12 @@ impl Vocabulary {
             *share *= share_factor;
         }
     }
+}
+
+/// Finding a word's row counts bits, which takes one instruction only on later processors.
+#[multiversion(targets("x86_64+avx2+popcnt+bmi1+bmi2"))]
+fn weigh_words(vocabulary: &Vocabulary, point: &Evidence, terms: &mut Terms) {
+    vocabulary.weigh_words(point, terms);
 }
 
 impl Group {
