@@ -3,6 +3,8 @@
 use super::limits::CAPTION_BYTES;
 use crate::base::byte_runs::{BLOCK, Runs, bits_where, padded};
 use crate::base::document::{KeptText, MarkupCounts, Measure};
+use std::borrow::Cow;
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
 const TITLE_CHARACTERS: usize = 300;
 /// A block of prose with this many characters is a long paragraph.
@@ -41,6 +43,7 @@ impl TextWriter {
 
     /// `text` stands between two tags that no word runs across.
     pub fn add_text(&mut self, text: &str) {
+        let text = &*composed(text);
         let length = length(text);
         let link_length = length.min(self.caption_room);
         self.caption_room -= link_length;
@@ -96,6 +99,7 @@ impl TextWriter {
 
 /// Plain text keeps its empty lines and its indentation. Only the ends of its lines are made alike.
 pub(super) fn keep_plain_text(whole: &str, characters: usize) -> KeptText {
+    let whole = &*composed(whole);
     // A character can take two with its carriage return.
     let start = first_characters(whole.trim_start(), 2 * characters);
     let text = if memchr::memchr(b'\r', start.as_bytes()).is_some() {
@@ -108,8 +112,25 @@ pub(super) fn keep_plain_text(whole: &str, characters: usize) -> KeptText {
 
 pub(super) fn tidy_title(title: &str) -> String {
     let mut line = Line::default();
-    line.push(title, TITLE_CHARACTERS);
+    line.push(&composed(title), TITLE_CHARACTERS);
     line.first(TITLE_CHARACTERS).to_owned()
+}
+
+/// In Unicode's composed form, so that `é` counts the same however it was saved.
+#[inline]
+fn composed(text: &str) -> Cow<'_, str> {
+    let mut rest = text;
+    let beyond_ascii = std::iter::from_fn(|| {
+        let mut characters = rest[encoding_rs::Encoding::ascii_valid_up_to(rest.as_bytes())..].chars();
+        let next = characters.next();
+        rest = characters.as_str();
+        next
+    });
+    if text.is_ascii() || is_nfc_quick(beyond_ascii) == IsNormalized::Yes {
+        Cow::Borrowed(text)
+    } else {
+        Cow::Owned(text.stream_safe().nfc().collect())
+    }
 }
 
 #[inline]
@@ -219,5 +240,19 @@ mod tests {
             prop_assert_eq!(kept.length as usize, text.matches(['a', 'é']).count());
             prop_assert_eq!(keep_plain_text(&text.replace('\n', "\r\n"), room), kept);
         }
+    }
+
+    #[test]
+    fn an_accent_is_kept_alike_in_both_of_its_forms() {
+        let kept = |text: &str| {
+            let mut writer = TextWriter::new(100);
+            let mut counts = MarkupCounts::default();
+            writer.set_title(text);
+            writer.add_text(text);
+            writer.end_block(&mut counts);
+            (writer.finish(counts), keep_plain_text(text, 100))
+        };
+        assert_eq!(kept("a “cafe\u{301}” here"), kept("a “caf\u{e9}” here"));
+        assert_eq!(kept("cafe\u{301}").1.text, "caf\u{e9}");
     }
 }
