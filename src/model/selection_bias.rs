@@ -20,7 +20,12 @@ pub(crate) fn margin(scores: &[f64]) -> f64 {
 /// margin, and the weight that would give its class the points' share.
 pub(crate) fn favours_doubt(labels: &[(f64, f64)], points: Vec<f64>) -> f64 {
     let ranks = Ranks::of(points);
-    let shortfall: f64 = labels.iter().map(|&(margin, weight)| weight * (0.5 - ranks.rank(margin))).sum();
+    ranks_favour_doubt(&Vec::from_iter(labels.iter().map(|&(margin, weight)| (ranks.rank(margin), weight))))
+}
+
+/// The same from each label's rank among the points, from 0 to 1, and its weight.
+pub(crate) fn ranks_favour_doubt(labels: &[(f64, f64)]) -> f64 {
+    let shortfall: f64 = labels.iter().map(|&(rank, weight)| weight * (0.5 - rank)).sum();
     // A fair label's rank is uniform, with a variance of 1 ÷ 12.
     let variance = labels.iter().map(|(_, weight)| weight * weight).sum::<f64>() / 12.0;
     ((shortfall / variance.sqrt().max(f64::MIN_POSITIVE) - EVIDENCE[0]) / (EVIDENCE[1] - EVIDENCE[0])).clamp(0.0, 1.0)

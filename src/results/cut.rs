@@ -39,6 +39,7 @@ pub(crate) struct Cut {
     /// The least [key](Self::key) that is kept.
     least: u64,
     pub expected: Option<CurvePoint>,
+    has_doubtful_labels: bool,
 }
 
 /// A number that sorts as the score does.
@@ -151,7 +152,8 @@ impl Cut {
             Target::Top(_) | Target::TopShare(_) => None,
         };
         let least = expected.map_or(u64::MAX, |point| ordered(point.score));
-        Ok(Self { name: name.to_owned(), class, target, is_of_sets, least, expected })
+        let has_doubtful_labels = solution.curve(name).is_some_and(|curve| curve.is_of_doubtful);
+        Ok(Self { name: name.to_owned(), class, target, is_of_sets, least, expected, has_doubtful_labels })
     }
 
     pub fn needs_ranking(&self) -> bool {
@@ -193,6 +195,10 @@ impl Cut {
     /// What is expected of the kept points that have no label of their own.
     pub fn expectation(&self) -> String {
         match self.expected {
+            Some(CurvePoint { recall, .. }) if self.has_doubtful_labels => format!(
+                "recall at least {:.2}: the labels are doubtful cases, so only an audit shows the true recall and precision",
+                recall.low
+            ),
             Some(CurvePoint { recall, precision: Some(precision), .. }) => {
                 format!("precision {precision}, recall {recall}, by the held-back labels")
             }

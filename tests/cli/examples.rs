@@ -212,6 +212,10 @@ fn the_guide_goes_from_twenty_examples_to_a_certified_corpus() {
     let audit = folder.run("audit --store sample.store sheet.tsv --precision 0.9 --json");
     assert_eq!(serde_json::from_str::<Value>(&audit).unwrap()["certified"], true, "{audit}");
 
+    // These 90 pages are most of the class, and few of the suggested labels are among them.
+    let said = folder.says(0, "export --store sample.store --only wanted --top 9% --summary cut.json");
+    assert!(said.contains("recall at least") && folder.json("cut.json")["cut"]["recall"]["high"] == 1.0, "{said}");
+
     // The certificate holds for all three files, of which the store saw one.
     let truth = folder.read("truth.tsv");
     let wanted = Vec::from_iter(truth.lines().take(3000).filter_map(|line| line.strip_suffix("\twanted")));

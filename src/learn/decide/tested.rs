@@ -4,10 +4,15 @@
 //! in every lane, and so shows how the lanes differ.
 
 use super::evidence::{HeldBackScore, ScoreSummary};
+use crate::model::point::first_largest;
+use crate::model::ranks::Ranks;
+use crate::model::selection_bias::ranks_favour_doubt;
 use crate::results::decision::{Chances, Curve, Ranked, Tested, all_log_odds};
 
 /// The curves compare the lanes on at most this many points.
 const MOST_COMPARED: usize = 2000;
+/// With fewer of those in a class, nothing shows whether its labels are doubtful ones.
+const LEAST_COMPARED: usize = 10;
 /// A score further than this below the best says no more than one that far.
 const WIDEST_GAP: f64 = 50.0;
 
@@ -85,6 +90,8 @@ pub(super) fn curves(evidence: &ScoreSummary, lanes: usize, weights: &[f64], tes
         |lane: usize| pairs(evidence, lane, classes).take(MOST_COMPARED).map(|(own, first)| [own, first].map(odds));
     let by_lane = Vec::from_iter((0..lanes).map(|lane| Vec::from_iter(compared(lane))));
     let held_back = Vec::from_iter(evidence.held_back.iter().map(|opinion| (opinion, odds(&opinion.log_ratios))));
+    // Among the points that get a class, a fair label that gets it too is no less sure than the others.
+    let mut ranks = Vec::new();
     let curve = |class: usize| {
         if evidence.held_back.iter().all(|opinion| opinion.class.index() != class) {
             return Curve::new(Vec::new(), false);
@@ -103,7 +110,20 @@ pub(super) fn curves(evidence: &ScoreSummary, lanes: usize, weights: &[f64], tes
             is_member: opinion.class.index() == class,
             weight: weights[opinion.class] / weights[class],
         };
+        let points = by_lane[lanes - 1].iter().map(|[_, first]| first).filter(|odds| first_largest(odds) == class);
+        let points = Vec::from_iter(points.map(|odds| odds[class]));
+        if points.len() >= LEAST_COMPARED {
+            let points = Ranks::of(points);
+            let found =
+                held_back.iter().filter(|(label, odds)| [label.class.index(), first_largest(odds)] == [class; 2]);
+            ranks.extend(found.map(|label| (points.rank(ranked(label).score), 1.0)));
+        }
         Curve::new(held_back.iter().map(ranked).collect(), tests_others)
     };
-    (0..classes).map(curve).collect()
+    let mut curves = Vec::from_iter((0..classes).map(curve));
+    let are_doubtful = ranks_favour_doubt(&ranks) == 1.0;
+    for curve in &mut curves {
+        curve.is_of_doubtful = are_doubtful;
+    }
+    curves
 }

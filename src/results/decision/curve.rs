@@ -52,6 +52,9 @@ pub(crate) struct Curve {
     pub members: u64,
     /// The mean weight of another class's label. None if those cannot stand for the other points.
     other_weight: Option<f64>,
+    /// Whether the labels lie nearer the classes' boundaries than the other points do, as suggested ones do.
+    #[serde(default)]
+    pub is_of_doubtful: bool,
     /// From the highest score down.
     knots: Vec<Knot>,
 }
@@ -91,7 +94,7 @@ impl Curve {
             }
         }
         let other_weight = (tests_others && others > 0).then(|| f64::from(weight) / others as f64);
-        Self { members: members as u64, other_weight, knots }
+        Self { members: members as u64, other_weight, is_of_doubtful: false, knots }
     }
 
     /// From the strictest cut to the widest. Empty if the class has no held-back label.
@@ -132,7 +135,9 @@ impl Curve {
             let counted = Interval::wilson_of(hits, hits + misses);
             around(hits / (hits + weight + usual), weighed(counted.low), weighed(counted.high))
         });
-        CurvePoint { score, recall: around(hits / (members + 1.0), recall.low, recall.high), precision }
+        // Doubtful labels bound the recall only from below.
+        let highest = if self.is_of_doubtful { 1.0 } else { recall.high };
+        CurvePoint { score, recall: around(hits / (members + 1.0), recall.low, highest), precision }
     }
 }
 
