@@ -124,6 +124,7 @@ def labelled(command: Command, documents: Any, keywords: dict[str, Any]) -> pyar
     try:
         command.run()
     except LostInputError as lost:
-        lost.table = parquet.read_table(path)
+        lost.table = parquet.ParquetFile(path).read()
         raise
-    return parquet.read_table(path)
+    # `read_table` would import pandas, which takes most of a second.
+    return parquet.ParquetFile(path).read()

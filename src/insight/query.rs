@@ -101,11 +101,17 @@ impl TextQuery {
 
 /// Each character keeps its length, so that a position in the result is one in `text` too.
 fn lower_case(text: &str) -> String {
-    if text.is_ascii() {
-        return text.to_ascii_lowercase();
+    let mut lower = text.to_ascii_lowercase();
+    let mut at = 0;
+    loop {
+        at += encoding_rs::Encoding::ascii_valid_up_to(&text.as_bytes()[at..]);
+        let Some(own) = text[at..].chars().next() else { return lower };
+        let end = at + own.len_utf8();
+        if let Some(small) = own.to_lowercase().next().filter(|&small| small != own && small.len_utf8() == end - at) {
+            lower.replace_range(at..end, small.encode_utf8(&mut [0; 4]));
+        }
+        at = end;
     }
-    let lower = |own: char| own.to_lowercase().next().filter(|lower| lower.len_utf8() == own.len_utf8()).unwrap_or(own);
-    text.chars().map(lower).collect()
 }
 
 fn words_in(text: &str) -> Vec<String> {
@@ -131,4 +137,12 @@ fn find(words: &[String], text: &str) -> Option<usize> {
 fn is_boundary(text: &str, position: usize) -> bool {
     let before = text[..position].chars().next_back().map(CharacterKind::of);
     before == Some(CharacterKind::Unspaced) || before != text[position..].chars().next().map(CharacterKind::of)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn capitals_of_any_script_are_lowered_where_that_keeps_their_length() {
+        assert_eq!(super::lower_case("Été À İ 茶 ΩMEGA É"), "été à İ 茶 ωmega é");
+    }
 }

@@ -9,7 +9,13 @@ use super::segment::{Section, SegmentWriter};
 use crate::base::error::{Error, Result};
 use crate::base::ids::ShardId;
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::ops::Range;
+
+thread_local! {
+    /// Making one costs a third as much as reading a block.
+    static ZSTD: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default();
+}
 
 /// The fastest level that also codes single bytes by their frequency, which text needs.
 const ZSTD_LEVEL: i32 = 1;
@@ -296,7 +302,7 @@ impl<'a> LayerReader<'a> {
             Compression::Lz4 => Cow::Owned(lz4_flex::decompress_size_prepended(stored).map_err(Error::failure)?),
             Compression::Zstd => {
                 let bytes = stored.take_value::<u32>() as usize;
-                Cow::Owned(zstd::bulk::decompress(stored, bytes).map_err(Error::failure)?)
+                Cow::Owned(ZSTD.with_borrow_mut(|zstd| zstd.decompress(stored, bytes)).map_err(Error::failure)?)
             }
         };
         self.next_block += 1;
