@@ -109,7 +109,7 @@ impl<'a> Ensemble<'a> {
         let mut terms = None;
         let mut embeddings = None;
         if let Some(corpus) = &corpus {
-            let (embedding, of_sample) = Embedding::fit(&training, corpus)?;
+            let (embedding, of_sample) = training.among_threads(|| Embedding::fit(&training, corpus))?;
             embeddings = Some(of_sample);
             terms = Some(TermModel { vocabulary: Arc::clone(&corpus.vocabulary), embedding, likenesses: None });
         }

@@ -72,7 +72,7 @@ fn telltale_word(ensemble: &Ensemble, pooled: &Matrix) -> Result<Option<Unfairne
     let mut best = None;
     let mut most_surprise = LEAST_SURPRISE + ((counts.rows() * classes).max(1) as f64).ln();
     counts.each_row(|word, counts| {
-        for class in (0..classes).filter(|&class| sizes[classes + class] >= sizes[class]) {
+        for class in (0..classes).filter(|&class| counts[class] > 0.0 && sizes[classes + class] >= sizes[class]) {
             let of_labels = f64::from(counts[class]) / sizes[class].max(1.0);
             let of_others = (f64::from(counts[classes + class]) + 1.0) / (sizes[classes + class] + 2.0);
             if of_labels < LEAST_COVER.max(LEAST_RATIO * of_others) {

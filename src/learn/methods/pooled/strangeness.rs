@@ -70,9 +70,8 @@ impl Strangeness {
             }
         })?;
         // A labelled page is judged by the other labelled pages.
-        let mut shares = vec![0.0; is_example.len()];
-        records.each(&mut |row, page| {
-            shares[row] = unknown_share(terms, page, body, |word| counts[word as usize] > u8::from(is_example[row]));
+        let shares = training.map_records(records, &|row, page| {
+            unknown_share(terms, page, body, |word| counts[word as usize] > u8::from(is_example[row]))
         })?;
         let sorted = |wanted: bool| {
             let has_words = |&row: &usize| is_example[row] == wanted && (wanted || training.points[row].is_reached());

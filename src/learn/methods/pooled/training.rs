@@ -192,23 +192,61 @@ impl<'a> Training<'a> {
         let columns = self.layout.columns();
         let mut lanes: Vec<Matrix> =
             (0..self.lanes).map(|_| self.zeros(self.points.len(), columns)).collect::<Result<_>>()?;
-        let threads = self.threads.current_num_threads();
-        for first in (0..records.blocks()).step_by(threads) {
-            let blocks = self.in_parallel(threads.min(records.blocks() - first), &|task| {
-                let rows = records.rows_of(first + task);
-                let mut scores = self.zeros(rows.len(), self.lanes * columns)?;
-                records.each_in(first + task, &mut |row, point| score(point, scores.row_mut(row - rows.start)))?;
-                Ok((rows.start, scores))
-            })?;
-            for (first_row, scores) in blocks {
-                scores.each_row(|row, scores| {
-                    for (lane, scores) in lanes.iter_mut().zip(scores.chunks_exact(columns)) {
-                        lane.row_mut(first_row + row).copy_from_slice(scores);
-                    }
-                });
-            }
-        }
+        let score_block = |block: usize| {
+            let rows = records.rows_of(block);
+            let mut scores = self.zeros(rows.len(), self.lanes * columns)?;
+            records.each_in(block, &mut |row, point| score(point, scores.row_mut(row - rows.start)))?;
+            Ok((rows.start, scores))
+        };
+        self.each_block(records, &score_block, &mut |(first_row, scores)| {
+            scores.each_row(|row, scores| {
+                for (lane, scores) in lanes.iter_mut().zip(scores.chunks_exact(columns)) {
+                    lane.row_mut(first_row + row).copy_from_slice(scores);
+                }
+            });
+        })?;
         Ok(lanes)
+    }
+
+    /// What `map` makes of each row and its point.
+    pub fn map_records<T: Send>(
+        &self,
+        records: &Records,
+        map: &(dyn Fn(usize, &Evidence) -> T + Sync),
+    ) -> Result<Vec<T>> {
+        let map_block = |block: usize| {
+            let mut values = Vec::new();
+            records.each_in(block, &mut |row, point| values.push(map(row, point)))?;
+            Ok(values)
+        };
+        let mut all = Vec::with_capacity(self.points.len());
+        self.each_block(records, &map_block, &mut |values| all.extend(values))?;
+        Ok(all)
+    }
+
+    /// Each thread `read`s one block of the records at a time, and `keep` gets the results in the sample's order.
+    ///
+    /// The budget decides where blocks end, so a sum over points belongs in `keep`.
+    pub fn each_block<T: Send>(
+        &self,
+        records: &Records,
+        read: &(dyn Fn(usize) -> Result<T> + Sync),
+        keep: &mut (dyn FnMut(T) + Send),
+    ) -> Result<()> {
+        let threads = self.threads.current_num_threads();
+        self.among_threads(|| {
+            for first in (0..records.blocks()).step_by(threads) {
+                for result in self.in_parallel(threads.min(records.blocks() - first), &|task| read(first + task))? {
+                    keep(result);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Runs `steps` on one of the threads. From there, many short parallel tasks start sooner than from outside.
+    pub fn among_threads<T: Send>(&self, steps: impl FnOnce() -> T + Send) -> T {
+        self.threads.install(steps)
     }
 
     pub fn zeros(&self, rows: usize, width: usize) -> Result<Matrix> {

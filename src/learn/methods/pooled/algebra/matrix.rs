@@ -239,11 +239,11 @@ impl Matrix {
         product
     }
 
-    /// The products of all pairs of columns. They are in f64, as squares span twice the digits.
-    pub fn gram(&self) -> DMatrix<f64> {
+    /// The products of all pairs of columns, over these `chunks`. They are in f64, as squares span twice the digits.
+    pub fn gram(&self, chunks: impl Iterator<Item = Range<usize>>) -> DMatrix<f64> {
         let mut gram = DMatrix::zeros(self.width, self.width);
         let mut wide = Vec::new();
-        for rows in self.chunks() {
+        for rows in chunks {
             wide.clear();
             wide.extend(self.read(rows.clone()).iter().copied().map(f64::from));
             let transposed = DMatrixView::from_slice(&wide, self.width, rows.len());

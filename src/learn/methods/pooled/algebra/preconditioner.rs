@@ -24,7 +24,7 @@ impl Preconditioner {
         let roots = Vec::from_iter(inverse_diagonal.iter().map(|value| value.sqrt()));
         let mut scaled = thin.copy(memory)?;
         scaled.scale_rows(&roots);
-        let inner = scaled.gram() * (1.0 + MARGIN) + DMatrix::identity(width, width);
+        let inner = scaled.gram(scaled.chunks()) * (1.0 + MARGIN) + DMatrix::identity(width, width);
         let mut factor = DMatrix::identity(width, width);
         match inner.cholesky() {
             Some(cholesky) => cholesky.l_dirty().solve_lower_triangular_unchecked_mut(&mut factor),

@@ -54,23 +54,24 @@ impl Corpus {
         };
         let vocabulary = Arc::clone(&corpus.vocabulary);
         let mut lengths = vec![Vec::new(); vocabulary.word_groups().count()];
-        let mut terms = Terms::default();
-        let mut row = Vec::new();
-        records.each(&mut |point, evidence| {
-            vocabulary.weigh(evidence, &mut terms);
-            for (matrix, values) in [(&mut corpus.values, &terms.values), (&mut corpus.shares, &terms.shares)] {
-                row.clear();
-                row.extend(values.iter().map(|&(column, value)| Entry { column, value }));
-                matrix.push_row(&row);
-            }
-            corpus.unit_factors.push(unit_factor(terms.squared_length));
-            corpus.unit_factors_without_pairs.push(unit_factor(terms.squared_length_without_pairs));
-            corpus.usual_squared_coordinates.push(terms.usual_squared_coordinates);
-            corpus.known_shares.push(vocabulary.known_share(evidence, &terms, training.points.len()));
-            for (lengths, group) in lengths.iter_mut().zip(vocabulary.word_groups()) {
-                let length = terms.shares.iter().filter(|(row, _)| group.rows.contains(&(*row as usize))).count();
-                if length > 0 {
-                    lengths.push((length as u32, training.votes[point]));
+        training.each_block(records, &|block| Weighed::of(training, records, block, &vocabulary), &mut |block| {
+            let mut entries = &block.entries[..];
+            for point in block.points {
+                let [values, shares] =
+                    point.entries.map(|count| entries.split_off(..count).expect("they were counted"));
+                let vote = training.votes[corpus.values.rows()];
+                corpus.values.push_row(values);
+                corpus.shares.push_row(shares);
+                corpus.unit_factors.push(point.unit_factor);
+                corpus.unit_factors_without_pairs.push(point.unit_factor_without_pairs);
+                corpus.usual_squared_coordinates.push(point.usual_squared_coordinates);
+                corpus.known_shares.push(point.known_share);
+                for (lengths, group) in lengths.iter_mut().zip(vocabulary.word_groups()) {
+                    let rows = group.rows.start as u32..group.rows.end as u32;
+                    let length = shares.iter().filter(|share| rows.contains(&share.column)).count();
+                    if length > 0 {
+                        lengths.push((length as u32, vote));
+                    }
                 }
             }
         })?;
@@ -89,6 +90,44 @@ impl Corpus {
 
     pub fn has_words(&self) -> bool {
         self.vocabulary.word_rows() > 0
+    }
+}
+
+/// One block of the records, as a thread has weighed it.
+#[derive(Default)]
+struct Weighed {
+    points: Vec<WeighedPoint>,
+    /// Each point's values, and then its shares.
+    entries: Vec<Entry>,
+}
+
+/// A point's part of each list of the [`Corpus`].
+struct WeighedPoint {
+    /// How many values and how many shares it has.
+    entries: [usize; 2],
+    unit_factor: f32,
+    unit_factor_without_pairs: f32,
+    usual_squared_coordinates: f32,
+    known_share: f32,
+}
+
+impl Weighed {
+    fn of(training: &Training, records: &Records, block: usize, vocabulary: &Vocabulary) -> Result<Self> {
+        let mut weighed = Self::default();
+        let mut terms = Terms::default();
+        records.each_in(block, &mut |_, point| {
+            vocabulary.weigh(point, &mut terms);
+            let entries = terms.values.iter().chain(&terms.shares);
+            weighed.entries.extend(entries.map(|&(column, value)| Entry { column, value }));
+            weighed.points.push(WeighedPoint {
+                entries: [terms.values.len(), terms.shares.len()],
+                unit_factor: unit_factor(terms.squared_length),
+                unit_factor_without_pairs: unit_factor(terms.squared_length_without_pairs),
+                usual_squared_coordinates: terms.usual_squared_coordinates,
+                known_share: vocabulary.known_share(point, &terms, training.points.len()),
+            });
+        })?;
+        Ok(weighed)
     }
 }
 

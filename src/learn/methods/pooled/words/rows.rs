@@ -82,7 +82,12 @@ pub(crate) fn least_count(training: &Training, counts: &Matrix) -> f32 {
     let settings = &training.config.pool;
     let most = settings.most_terms.min(settings.most_term_values / training.layout.columns());
     let mut terms_by_count = vec![0; HIGHEST_COUNT + 1];
-    counts.each_row(|_, count| terms_by_count[HIGHEST_COUNT.min((count[0] + 0.5) as usize)] += 1);
+    for rows in counts.chunks() {
+        // Most slots are empty.
+        for count in counts.read(rows).iter().filter(|&&count| count > 0.0) {
+            terms_by_count[HIGHEST_COUNT.min((count + 0.5) as usize)] += 1;
+        }
+    }
     let mut least = (training.config.words.least_pages as usize).clamp(1, HIGHEST_COUNT);
     let mut kept: usize = terms_by_count[least..].iter().sum();
     while kept > most && least < HIGHEST_COUNT {

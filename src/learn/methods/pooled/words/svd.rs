@@ -11,6 +11,8 @@ pub(crate) const DIRECTIONS: usize = 64;
 const PANELS: usize = 5;
 const PANEL: usize = 16;
 const ROUGH_PANELS: usize = 3;
+/// A Gram matrix is summed in this many parts on any number of threads, so that its rounding is the same.
+const GRAM_PARTS: usize = 6;
 const POWER_STEPS: usize = 4;
 /// A direction with under this share of the first one's squared length is rounding.
 const NEGLIGIBLE: f64 = 1e-10;
@@ -56,13 +58,13 @@ impl Svd {
                 centre(&mut next, &votes);
                 Ok(next)
             })?;
-            block = block.times(memory, &Axes::of(&block).whitening())?;
+            block = block.times(memory, &Axes::of(training, &block)?.whitening())?;
         }
         let mut basis =
             in_panels(&|panel| values.transposed_times(memory, &weighted(columns_of(&block, panel)?), Values::Plain))?;
         drop(block);
         basis.scale_rows(term_factors);
-        let whitening = Axes::of(&basis).whitening();
+        let whitening = Axes::of(training, &basis)?.whitening();
         basis.scale_rows(term_factors);
         let embeddings = in_panels(&|panel| values.times(memory, &columns_of(&basis, panel)?, Values::Plain))?;
         let mut embeddings = embeddings.times(memory, &whitening)?;
@@ -84,7 +86,8 @@ pub(crate) fn leading_components(training: &Training, values: &Sparse) -> Result
     let mut components = Matrix::join(memory, panels.collect::<Result<_>>()?)?;
     for _ in 0..2 {
         let basis = values.transposed_times(memory, &components, Values::Plain)?;
-        components = values.times(memory, &basis, Values::Plain)?.times(memory, &Axes::of(&basis).whitening())?;
+        components =
+            values.times(memory, &basis, Values::Plain)?.times(memory, &Axes::of(training, &basis)?.whitening())?;
     }
     Ok(components)
 }
@@ -116,7 +119,7 @@ pub(crate) fn centre(matrix: &mut Matrix, votes: &[f32]) -> Vec<f32> {
 pub(crate) fn principal_rotation(training: &Training, embeddings: &Matrix, votes: &[f32]) -> Result<Vec<f32>> {
     let mut weighted = embeddings.copy(training.memory)?;
     weighted.scale_rows(&Vec::from_iter(votes.iter().map(|vote| vote.sqrt())));
-    Ok(Axes::of(&weighted).as_columns(DIRECTIONS, |_| 1.0))
+    Ok(Axes::of(training, &weighted)?.as_columns(DIRECTIONS, |_| 1.0))
 }
 
 pub(crate) fn rotated(embedding: &[f32], rotation: &[f32]) -> [f32; DIRECTIONS] {
@@ -135,11 +138,12 @@ struct Axes {
 }
 
 impl Axes {
-    fn of(matrix: &Matrix) -> Self {
-        let eigen = SymmetricEigen::new(matrix.gram());
+    fn of(training: &Training, matrix: &Matrix) -> Result<Self> {
+        let part = |first: usize| Ok(matrix.gram(matrix.chunks().skip(first).step_by(GRAM_PARTS)));
+        let eigen = SymmetricEigen::new(training.in_parallel(GRAM_PARTS, &part)?.into_iter().sum());
         let mut order: Vec<usize> = (0..matrix.width()).collect();
         order.sort_by(|&a, &b| eigen.eigenvalues[b].total_cmp(&eigen.eigenvalues[a]));
-        Self { eigen, order }
+        Ok(Self { eigen, order })
     }
 
     /// The first `count` axes side by side, each times the `factor` of its squared length. Negligible ones are zero.

@@ -112,31 +112,22 @@ impl Vocabulary {
         parts: &Parts,
         weights: &[WordWeight],
     ) -> Result<(Self, usize)> {
-        let mut vocabulary = Self::with_slots(training, families, parts, short_text_words(records, parts)?);
+        let mut vocabulary = Self::with_slots(training, families, parts, short_text_words(training, records, parts)?);
         let slots = vocabulary.groups.last().map_or(0, |last| last.slots.end);
         // For each slot, the votes of the points that have the term.
         let mut sums: Matrix = Matrix::zeros(training.memory, slots, 1)?;
-        let mut moments = vec![VectorMoments::default(); vocabulary.groups.len()];
         let mut entries = 0;
-        let mut hashed = Vec::new();
-        records.each(&mut |row, point| {
-            let vote = training.votes[row];
-            let mut count = |slot: usize| {
-                sums.row_mut(slot)[0] += vote;
-                entries += 1;
-            };
-            for word in point.memberships {
-                if let Some((_, slot)) = vocabulary.slot_of_word(word.region) {
-                    count(slot);
-                }
+        training.each_block(records, &|block| vocabulary.votes_in(training, records, block), &mut |votes| {
+            entries += votes.len();
+            for (slot, vote) in votes {
+                sums.row_mut(slot as usize)[0] += vote;
             }
+        })?;
+        let mut moments = vec![VectorMoments::default(); vocabulary.groups.len()];
+        records.each_wanted(&|_| !parts.vector_families.is_empty(), &mut |row, point| {
             for (group, moments) in vocabulary.groups.iter().zip(&mut moments) {
                 if let Some((vector, factor)) = group.vector_of(point) {
-                    moments.add(vector, factor, vote);
-                }
-                group.hash_lead(point.lead, &mut hashed);
-                for &slot in &hashed {
-                    count(slot as usize);
+                    moments.add(vector, factor, training.votes[row]);
                 }
             }
         })?;
@@ -153,6 +144,21 @@ impl Vocabulary {
             }
         }
         Ok((vocabulary, entries))
+    }
+
+    /// The slot of each word, piece and pair in a block of the records, with its point's vote.
+    fn votes_in(&self, training: &Training, records: &Records, block: usize) -> Result<Vec<(u32, f32)>> {
+        let mut votes = Vec::new();
+        let mut hashed = Vec::new();
+        records.each_in(block, &mut |row, point| {
+            let words = point.memberships.iter().filter_map(|word| self.slot_of_word(word.region));
+            votes.extend(words.map(|(_, slot)| (slot as u32, training.votes[row])));
+            for group in &self.groups {
+                group.hash_lead(point.lead, &mut hashed);
+                votes.extend(hashed.iter().map(|&slot| (slot, training.votes[row])));
+            }
+        })?;
+        Ok(votes)
     }
 
     /// Pieces and pairs get slots if `short_words` is above 0.
@@ -398,11 +404,11 @@ impl VectorMoments {
 }
 
 /// How many words the sample's leads hold, if its texts are short. Otherwise 0.
-fn short_text_words(records: &Records, parts: &Parts) -> Result<usize> {
-    let mut lengths = Vec::new();
-    if parts.leads {
-        records.each(&mut |_, point| lengths.push(point.lead.split_ascii_whitespace().count()))?;
+fn short_text_words(training: &Training, records: &Records, parts: &Parts) -> Result<usize> {
+    if !parts.leads {
+        return Ok(0);
     }
+    let mut lengths = training.map_records(records, &|_, point| point.lead.split_ascii_whitespace().count())?;
     lengths.retain(|&length| length > 0);
     let short = lengths.iter().filter(|&&length| length < SHORT_TEXT).count();
     Ok(if 2 * short > lengths.len() { lengths.iter().sum() } else { 0 })
