@@ -37,4 +37,4 @@ pub(crate) use notes::{AuditRow, Notes};
 pub(crate) use query::TextQuery;
 pub(crate) use report::report;
 pub(crate) use search::{Search, matches, search};
-pub(crate) use suggest::{MOST_SUGGESTIONS, suggest, suggestions};
+pub(crate) use suggest::{MOST_SUGGESTIONS, offer, suggest};

@@ -2,6 +2,9 @@
 //!
 //! Both have other class shares than the points. Only the second kind is label shift, which EM can correct. On the
 //! first, EM takes the points' clearness for the absence of the rarer classes.
+//!
+//! This test needs many labels, and misses suggestions that favoured the class which a model seldom guessed. So a store
+//! also notes what it has suggested, and the test is for labels that were picked elsewhere.
 
 use super::point::first_largest;
 use super::ranks::Ranks;

@@ -17,6 +17,7 @@ mod relation;
 mod segment;
 mod settings;
 pub(crate) mod shuffle;
+mod suggested;
 mod table;
 pub(crate) mod texts;
 mod transpose;

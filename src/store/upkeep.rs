@@ -115,6 +115,7 @@ impl Store {
             && let Some(to) = &new.folder
         {
             super::encoded::copy_files(from, to)?;
+            super::suggested::copy(from, to)?;
         }
         new.write_manifest(worker, (node, nodes), Some(new.snapshot()), None)
     }

@@ -123,3 +123,35 @@ fn an_overturned_label_is_not_asked_for_again() {
     assert!(!ids.is_empty() && ids.iter().all(|id| id == "q" || id == "z"), "{ids:?}");
     assert!(folder.says(2, "suggest --store s -n 0").contains("1..=5000"));
 }
+
+/// Suggestions favour the class that is seldom guessed. Taken for a draw by class, their labels would make that class
+/// seem rarer in each round.
+#[test]
+fn rounds_of_suggestions_leave_two_equal_classes_their_shares() {
+    // The first guesses must be lopsided for that, as they are with the second seed.
+    for seed in [0, 18] {
+        let folder = Folder::new();
+        let mut random = seeded(seed);
+        let class_of = |id: &str| ["tea", "coffee"][id.parse::<usize>().unwrap() % 2];
+        let mut pages = String::new();
+        for id in (0..1500).map(|id: u32| id.to_string()) {
+            // Six words on a subject that says nothing of the class, and one that does.
+            let subject = format!("subject{}", random.random_range('a'..='h'));
+            let stems = [subject.as_str(); 6].into_iter().chain([class_of(&id)]);
+            let word = |stem| format!("{stem}{}{} ", random.random_range('a'..='e'), random.random_range('a'..='h'));
+            pages += &format!("{{\"id\": \"{id}\", \"text\": \"{}\"}}\n", String::from_iter(stems.map(word)));
+        }
+        folder.write("p.jsonl", pages);
+        folder.run("build p.jsonl --store s");
+        let mut labels = "id\tlabel\n".to_owned();
+        for _ in 0..4 {
+            labels.extend(suggested(&folder, 25).iter().map(|id| format!("{id}\t{}\n", class_of(id))));
+            folder.write("l.tsv", &labels);
+            folder.run("update --store s --labels l.tsv");
+        }
+        let results = folder.run("export --store s");
+        let tea = results.matches("\ttea\t").count();
+        assert!((600..900).contains(&tea), "seed {seed}: {tea} of 1,500");
+        assert_eq!(folder.run("run p.jsonl --store s"), results);
+    }
+}

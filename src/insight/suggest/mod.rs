@@ -16,6 +16,7 @@ use super::sheet::Sheet;
 use crate::base::error::Result;
 use crate::engine::Graph;
 use crate::runtime::worker::Worker;
+use crate::store::codec::hash;
 use crate::store::{Status, Store};
 use components::Component;
 use std::path::Path;
@@ -35,14 +36,23 @@ pub(crate) fn suggest(worker: Worker, store: Store, count: usize, output: Option
     let count = worker.team.from_root(|| Ok(count))?;
     let corpus = Corpus::of(worker, store)?;
     let mut sheet = Sheet::to_label(&corpus, output)?;
-    for suggestion in suggestions(&corpus.folded()?, count)? {
+    for suggestion in offer(&corpus, count)? {
         sheet.add_to_label(&suggestion.point)?;
     }
     sheet.finish()
 }
 
+/// The [`suggestions`] for a person who will label them. The store notes which they are. Collective.
+pub(crate) fn offer(corpus: &Corpus, count: usize) -> Result<Vec<Suggestion>> {
+    let offered = suggestions(&corpus.folded()?, count)?;
+    if corpus.worker.team.is_root() {
+        corpus.store.note_suggested(offered.iter().map(|one| hash(&corpus.key(&one.point.id))).collect());
+    }
+    Ok(offered)
+}
+
 /// Up to `count` points of a folded store, the most useful first. Only the first worker gets them. Collective.
-pub(crate) fn suggestions(corpus: &Corpus, count: usize) -> Result<Vec<Suggestion>> {
+pub(super) fn suggestions(corpus: &Corpus, count: usize) -> Result<Vec<Suggestion>> {
     let graph = &Graph::open(corpus.worker, &corpus.store);
     let settings = &corpus.config.suggestions;
     corpus.worker.progress.say("choosing points to label");

@@ -87,7 +87,7 @@ impl Decider {
                 return untested_chances(evidence, classes);
             }
             let held_back = if evidence.held_back.is_empty() { &evidence.too_few } else { &evidence.held_back };
-            Leads::find(evidence, given.lanes, classes).chances(evidence, held_back, &given.shares(0))
+            Leads::find(evidence, given.lanes, classes).chances(evidence, held_back, given)
         });
         let gauge = choose_gauge(evidence, classes, given.background, prefers_centring)
             .filter(|gauge| has_classes || matches!(gauge, NoveltySource::Stored));

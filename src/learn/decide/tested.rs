@@ -4,6 +4,7 @@
 //! in every lane, and so shows how the lanes differ.
 
 use super::evidence::{HeldBackScore, ScoreSummary};
+use crate::learn::labels::GivenLabels;
 use crate::model::point::first_largest;
 use crate::model::ranks::Ranks;
 use crate::model::selection_bias::ranks_favour_doubt;
@@ -59,12 +60,12 @@ impl Leads {
         scores.zip(&self.mean).map(|(score, lead)| score - lead).collect()
     }
 
-    /// `shares` are the labels'.
-    pub fn chances(&self, evidence: &ScoreSummary, held_back: &[HeldBackScore], shares: &[f64]) -> Chances {
+    pub fn chances(&self, evidence: &ScoreSummary, held_back: &[HeldBackScore], given: &GivenLabels) -> Chances {
+        let shares = given.shares(0);
         let test = |opinion: &HeldBackScore| (opinion.class, self.in_mean_lane(self.in_first_lane(opinion)));
         let tested: Vec<Tested> = held_back.iter().map(test).collect();
         let points = Vec::from_iter(evidence.sample_in(0, shares.len()).map(|row| self.in_mean_lane(widened(row))));
-        Chances::fit(&tested, shares, &points, &self.mean)
+        Chances::fit(&tested, &shares, &points, &self.mean, given.suggested_share)
     }
 }
 

@@ -111,6 +111,8 @@ pub(crate) struct GivenLabels {
     pub held_back: u64,
     /// How many examples have a label, over all workers. They are not among the `points`.
     pub examples: u64,
+    /// From 0 to 1, how many of the `points` owe their labels to `suggest`.
+    pub suggested_share: f64,
     pub warnings: Vec<String>,
     /// The class of all that is of no other. It needs no labels.
     pub background: Option<ClassId>,
@@ -164,7 +166,8 @@ impl GivenLabels {
         let mut spooled = Vec::new();
         let mut absent = Vec::new();
         let mut conflicting = Vec::new();
-        let mut totals = [0; 4];
+        let mut totals = [0; 5];
+        let suggested = worker.team.from_root(|| store.suggested())?;
         for shard in &graph.shards {
             let mut rows = Vec::new();
             store.table(Relation::LABELS, shard.number).scan(|entry| {
@@ -172,6 +175,7 @@ impl GivenLabels {
                 let point = shard.points.find(entry.hash, entry.key)?;
                 let is_of_example = is_example(entry.key);
                 totals[if is_of_example { 3 } else { usize::from(point.is_none()) }] += 1;
+                totals[4] += u64::from(point.is_some() && suggested.contains(&entry.hash));
                 let first_row = rows.len();
                 if coding == Coding::Classes && label.rows().filter(|&(_, probability)| probability == 1.0).count() > 1
                 {
@@ -203,7 +207,10 @@ impl GivenLabels {
             shards.push(first..first + own.len());
         }
         worker.team.sum_counts(&mut totals)?;
-        let [points, absent_count, conflicting_count, examples] = totals;
+        let [points, absent_count, conflicting_count, examples, suggested_points] = totals;
+        // In a small store, a long list has many labelled points by chance.
+        let by_chance = points as f64 * (suggested.len() as f64 / graph.all_points.max(1) as f64).min(1.0);
+        let suggested_share = (suggested_points as f64 - by_chance).max(0.0) / (points as f64 - by_chance).max(1.0);
         warnings.extend(absent_warning(worker, store, &gather_ids(worker, absent)?, absent_count as usize)?);
         warnings.extend(conflict_warning(gather_ids(worker, conflicting)?, conflicting_count as usize));
         warnings.extend(mangled_ids(worker, store)?);
@@ -215,6 +222,7 @@ impl GivenLabels {
             points,
             held_back: 0,
             examples,
+            suggested_share,
             warnings,
             background,
             screening: Screening::default(),

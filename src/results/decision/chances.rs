@@ -165,8 +165,8 @@ impl Labels<'_> {
 
 impl Chances {
     /// `shares` are the labels'. `points` has the scores of a random sample of the points without a label. The scores
-    /// that [`Self::of`] will get are higher than all these by `lead`.
-    pub fn fit(tested: &[Tested], shares: &[f64], points: &[Vec<f64>], lead: &[f64]) -> Self {
+    /// that [`Self::of`] will get are higher than all these by `lead`. `suggested_share` of the labels came from `suggest`.
+    pub fn fit(tested: &[Tested], shares: &[f64], points: &[Vec<f64>], lead: &[f64], suggested_share: f64) -> Self {
         let classes = shares.len();
         if tested.is_empty() {
             let shares = vec![1.0 / classes as f64; classes];
@@ -194,6 +194,7 @@ impl Chances {
         let mut moves = share_moves(&of_labels, &of_points, &factors);
         let margins = Vec::from_iter(tested.iter().map(|(class, scores)| (margin(scores), moves[*class])));
         let doubt = favours_doubt(&margins, points.iter().take(MOST_POINTS).map(|scores| margin(scores)).collect());
+        let doubt = doubt.max(suggested_share);
         let mut of_all = Vec::from_iter(shares.iter().zip(&moves).map(|(share, times)| share * times));
         if doubt > 0.0 {
             // A choice by the scores leaves the chances as they are, and their means are the points' shares.

@@ -98,7 +98,7 @@ pub(super) async fn suggest(State(service): Shared, uri: Uri) -> Answer {
     let count = query::<Listing>(&uri)?.rows()?.len();
     let found = service.surveys.read(move |snapshot| {
         let waiting = CurrentLabels::read(snapshot)?.waiting().min(MOST_LISTED);
-        let all = insight::suggestions(&snapshot.corpus.folded()?, count + waiting)?;
+        let all = insight::offer(&snapshot.corpus, count + waiting)?;
         let mut shown = CurrentLabels::read(snapshot)?.show_all(all.iter().map(|found| &found.point))?;
         shown.retain(|point| point["given"] == json!([]));
         shown.truncate(count);

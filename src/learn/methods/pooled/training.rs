@@ -48,6 +48,8 @@ pub(super) struct Training<'a> {
     pub targets: Matrix,
     /// The background class, if random points stand in for it.
     pub background: Option<ClassId>,
+    /// Of the labels, from 0 to 1.
+    pub suggested_share: f64,
     threads: Arc<rayon::ThreadPool>,
     has_converged: AtomicBool,
 }
@@ -88,6 +90,7 @@ impl<'a> Training<'a> {
             examples,
             targets: targets.select(memory, &rows)?,
             background,
+            suggested_share: given.suggested_share,
             threads: rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(Error::failure)?.into(),
             has_converged: true.into(),
         })
@@ -105,6 +108,7 @@ impl<'a> Training<'a> {
             examples,
             targets,
             background: None,
+            suggested_share: 0.0,
             threads: Arc::clone(&self.threads),
             has_converged: true.into(),
         }
