@@ -1,6 +1,7 @@
 """Times `Classifier` beside scikit-learn and the command line. Needs a release build of the wheel, and scikit-learn.
 
-Usage: python benchmark.py POSTS.jsonl[.gz] LABELS.tsv, where posts have `id` and `text`, and labels `id` and `label`.
+Usage: python -P benchmark.py POSTS.jsonl[.gz] LABELS.tsv, where posts have `id` and `text`, and labels `id` and
+`label`. Without -P, the source beside this file would hide the installed package.
 """
 
 import csv
