@@ -153,5 +153,7 @@ fn rounds_of_suggestions_leave_two_equal_classes_their_shares() {
         let tea = results.matches("\ttea\t").count();
         assert!((600..900).contains(&tea), "seed {seed}: {tea} of 1,500");
         assert_eq!(folder.run("run p.jsonl --store s"), results);
+        folder.run("move --store s --to moved");
+        assert_eq!(folder.run("solve --store moved"), results);
     }
 }

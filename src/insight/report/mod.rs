@@ -48,7 +48,7 @@ fn results_page(solved: &Solved, name: &str, mut notes: Notes) -> Result<String>
     // The verdicts of labels that are not classes are all sampled as one.
     let survey = Survey::take(solved, if solved.has_classes() { palette.described() } else { &[ClassId::FIRST] })?;
     let telling = telling::find(solved, palette.described())?;
-    let suggestions = suggest::suggestions(solved, SUGGESTIONS)?;
+    let suggestions = suggest::offer(solved, SUGGESTIONS)?;
     let disputed = given::disputed(solved, &notes, DISPUTES)?;
     let classes = Classes::new(solved, &palette, &survey, &telling);
     ResultsPage::new(solved, name, &palette, &survey, classes, &disputed, &suggestions).render().map_err(Error::failure)
@@ -57,6 +57,6 @@ fn results_page(solved: &Solved, name: &str, mut notes: Notes) -> Result<String>
 /// Only the first worker's page is whole. Collective.
 fn unlabelled_page(corpus: &Corpus, name: &str) -> Result<String> {
     let clusters = explore::clusters(corpus, None)?;
-    let suggestions = suggest::suggestions(corpus, SUGGESTIONS)?;
+    let suggestions = suggest::offer(corpus, SUGGESTIONS)?;
     UnlabelledPage::new(corpus, name, &clusters, &suggestions).render().map_err(Error::failure)
 }

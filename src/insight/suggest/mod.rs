@@ -52,7 +52,7 @@ pub(crate) fn offer(corpus: &Corpus, count: usize) -> Result<Vec<Suggestion>> {
 }
 
 /// Up to `count` points of a folded store, the most useful first. Only the first worker gets them. Collective.
-pub(super) fn suggestions(corpus: &Corpus, count: usize) -> Result<Vec<Suggestion>> {
+fn suggestions(corpus: &Corpus, count: usize) -> Result<Vec<Suggestion>> {
     let graph = &Graph::open(corpus.worker, &corpus.store);
     let settings = &corpus.config.suggestions;
     corpus.worker.progress.say("choosing points to label");

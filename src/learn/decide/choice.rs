@@ -105,8 +105,7 @@ impl Decider {
             lanes,
         };
         if has_classes {
-            decider.curves =
-                curves(evidence, given.lanes, &decider.weights(given), given.sparse_background().is_none());
+            decider.curves = curves(evidence, given, &decider.weights(given));
         }
         Ok(decider)
     }

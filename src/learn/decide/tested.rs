@@ -16,6 +16,8 @@ const MOST_COMPARED: usize = 2000;
 const LEAST_COMPARED: usize = 10;
 /// A score further than this below the best says no more than one that far.
 const WIDEST_GAP: f64 = 50.0;
+/// Labels count as picked for their doubt if most of them were suggested, or the test for it is as sure as that.
+const DOUBTFUL: f64 = 0.5;
 
 /// The sample's rows in a lane and in lane 0. A point that was only scored in lane 0 is left out.
 fn pairs(evidence: &ScoreSummary, lane: usize, classes: usize) -> impl Iterator<Item = (&[f32], &[f32])> {
@@ -81,8 +83,9 @@ fn middle_and_spread(scores: &[f64]) -> [f64; 2] {
 }
 
 /// Each class's curve. `weights` say how many points a label of each class stands for.
-pub(super) fn curves(evidence: &ScoreSummary, lanes: usize, weights: &[f64], tests_others: bool) -> Vec<Curve> {
-    let classes = weights.len();
+pub(super) fn curves(evidence: &ScoreSummary, given: &GivenLabels, weights: &[f64]) -> Vec<Curve> {
+    let (classes, lanes) = (weights.len(), given.lanes);
+    let tests_others = given.sparse_background().is_none();
     if evidence.held_back.is_empty() {
         return Vec::new();
     }
@@ -122,7 +125,7 @@ pub(super) fn curves(evidence: &ScoreSummary, lanes: usize, weights: &[f64], tes
         Curve::new(held_back.iter().map(ranked).collect(), tests_others)
     };
     let mut curves = Vec::from_iter((0..classes).map(curve));
-    let are_doubtful = ranks_favour_doubt(&ranks) == 1.0;
+    let are_doubtful = ranks_favour_doubt(&ranks, given.suggested_share) >= DOUBTFUL;
     for curve in &mut curves {
         curve.is_of_doubtful = are_doubtful;
     }

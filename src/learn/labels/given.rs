@@ -166,7 +166,7 @@ impl GivenLabels {
         let mut spooled = Vec::new();
         let mut absent = Vec::new();
         let mut conflicting = Vec::new();
-        let mut totals = [0; 5];
+        let [mut points, mut absent_count, mut conflicting_count, mut examples, mut suggested_points] = [0; 5];
         let suggested = worker.team.from_root(|| store.suggested())?;
         for shard in &graph.shards {
             let mut rows = Vec::new();
@@ -174,12 +174,16 @@ impl GivenLabels {
                 let label = StoredLabel::decode(entry.value);
                 let point = shard.points.find(entry.hash, entry.key)?;
                 let is_of_example = is_example(entry.key);
-                totals[if is_of_example { 3 } else { usize::from(point.is_none()) }] += 1;
-                totals[4] += u64::from(point.is_some() && suggested.contains(&entry.hash));
+                match point {
+                    _ if is_of_example => examples += 1,
+                    Some(_) => points += 1,
+                    None => absent_count += 1,
+                }
+                suggested_points += u64::from(point.is_some() && suggested.contains(&entry.hash));
                 let first_row = rows.len();
                 if coding == Coding::Classes && label.rows().filter(|&(_, probability)| probability == 1.0).count() > 1
                 {
-                    totals[2] += 1;
+                    conflicting_count += 1;
                     conflicting.extend((conflicting.len() < MOST_NAMED).then(|| (entry.hash, label.id.to_owned())));
                 }
                 match point {
@@ -206,6 +210,7 @@ impl GivenLabels {
             rows.write(first..first + own.len()).copy_from_slice(&own);
             shards.push(first..first + own.len());
         }
+        let mut totals = [points, absent_count, conflicting_count, examples, suggested_points];
         worker.team.sum_counts(&mut totals)?;
         let [points, absent_count, conflicting_count, examples, suggested_points] = totals;
         // In a small store, a long list has many labelled points by chance.

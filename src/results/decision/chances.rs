@@ -193,8 +193,8 @@ impl Chances {
         let of_points = likelihoods(points.iter().take(MOST_POINTS), scale);
         let mut moves = share_moves(&of_labels, &of_points, &factors);
         let margins = Vec::from_iter(tested.iter().map(|(class, scores)| (margin(scores), moves[*class])));
-        let doubt = favours_doubt(&margins, points.iter().take(MOST_POINTS).map(|scores| margin(scores)).collect());
-        let doubt = doubt.max(suggested_share);
+        let of_all_points = points.iter().take(MOST_POINTS).map(|scores| margin(scores)).collect();
+        let doubt = favours_doubt(&margins, of_all_points, suggested_share);
         let mut of_all = Vec::from_iter(shares.iter().zip(&moves).map(|(share, times)| share * times));
         if doubt > 0.0 {
             // A choice by the scores leaves the chances as they are, and their means are the points' shares.

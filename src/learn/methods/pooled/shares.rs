@@ -125,8 +125,8 @@ fn unless_doubtful(
     let scores = Vec::from_iter(labels.iter().map(pool));
     let weighed =
         |(label, scores): (&HeldBack, &Vec<f64>)| (margin(scores), shifts[first_largest(&label.target)].exp());
-    let doubt = favours_doubt(&Vec::from_iter(labels.iter().zip(&scores).map(weighed)), points);
-    let doubt = doubt.max(training.suggested_share);
+    let doubt =
+        favours_doubt(&Vec::from_iter(labels.iter().zip(&scores).map(weighed)), points, training.suggested_share);
     if doubt == 0.0 {
         return shifts;
     }
