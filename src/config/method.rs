@@ -69,7 +69,7 @@ impl Method {
         let pools = self == Self::Pooled;
         match (path[0].as_str(), path.get(1).map_or("", String::as_str)) {
             ("pool", "multi_label") | ("words", "least_pages") | ("background", "class" | "share") | (_, "") => true,
-            ("pool" | "encoder", _) => pools,
+            ("pool" | "encoder", _) | ("update", "new_labels") => pools,
             ("words", "sweeps" | "most_components" | "labels_per_component" | "least_lead")
             | ("update", "tolerance" | "label_tolerance")
             | ("background", _) => propagates,

@@ -35,6 +35,8 @@ pub(crate) struct Fit {
     pub details: BTreeMap<String, serde_json::Value>,
     /// How much each of the pooled method's experts counts, the most first.
     pub trust: Vec<Trust>,
+    /// What standardised the scores of the expert `ridge`, if it took part.
+    pub ridge_scale: Option<f32>,
     pub encoding: Option<Encoding>,
     pub head: Option<VectorHead>,
     /// Whether the model can tell a page that is unlike all labelled ones.

@@ -27,6 +27,9 @@ pub(crate) struct Solution {
     pub fit: Fit,
     /// How much updates have changed since the last full solve, as a share of the graph.
     pub drift: f64,
+    /// For each class, how many labels have been added since the last full solve. Empty if none has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub added_labels: Vec<u64>,
     /// How many values follow the head of each region's state.
     pub region_values: usize,
     /// The method's few global parameters.

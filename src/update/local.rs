@@ -14,7 +14,7 @@ use crate::learn::labels::{
     LabelLookup, absent_warning, compare_labels, find_classes, mangled_new_ids, names_other_class, region_labels,
     region_weights,
 };
-use crate::learn::methods::scorer;
+use crate::learn::methods::{add_labels, scorer};
 use crate::model::coding::Coding;
 use crate::model::score_formula::FamilyRule;
 use crate::model::sets::Sets;
@@ -56,6 +56,11 @@ pub(super) fn repair<'a>(
     let has_region_weights = !region_weights(&store.metadata)?.is_empty();
     if solution.classes.len() < 2 || solution.method.abilities().needs_full_solves || has_region_weights {
         return Ok(None);
+    }
+    if moves == 0
+        && let Some(solution) = add_labels(worker, store, config, before, relabels)?
+    {
+        return Ok(Some((solution, Changes::between(worker, old, store)?)));
     }
     let formula = solution.formula()?;
     let is_convex = formula.as_ref().is_some_and(|formula| !formula.has_words());

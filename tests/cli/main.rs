@@ -40,6 +40,7 @@ mod loss;
 mod memory;
 mod multi_label;
 mod naive;
+mod new_labels;
 mod novelty;
 mod parametric;
 mod pooled;

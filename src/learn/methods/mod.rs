@@ -172,11 +172,51 @@ pub(crate) fn solve_from(
         decider,
         fit,
         drift: 0.0,
+        added_labels: Vec::new(),
         region_values,
         model,
     };
     solution.save(store)?;
     Ok(solution)
+}
+
+/// Adds to the stored results what `count` new labels change, where nothing else has changed since the last full solve
+/// but such labels. None if it takes a full solve. Collective.
+pub(crate) fn add_labels(
+    worker: Worker,
+    store: &mut Store,
+    config: &Config,
+    before: &Solution,
+    count: u64,
+) -> Result<Option<Solution>> {
+    let is_plain = before.method == Method::Pooled
+        && before.decider.coding == Coding::Classes
+        && config.background.class().is_none()
+        && config.encoder.model().is_none();
+    let has_moved = before.drift > 0.0 || store.patch_bytes(Role::Graph) + store.patch_bytes(Role::Solution) > 0;
+    if !is_plain || has_moved {
+        return Ok(None);
+    }
+    let mut config = config.suited_to(&store.metadata.families);
+    // A checkpoint would hold the walks of a few classes.
+    config.solver.checkpoint_seconds = f64::MAX;
+    let graph = &Graph::open(worker, store);
+    let mut given = GivenLabels::load(graph, store, &config, Strictness::Warn)?;
+    let has_new_warning = given.warnings.iter().any(|warning| !before.fit.warnings.contains(warning));
+    if given.classes != before.classes || !given.regions.is_empty() || has_new_warning {
+        return Ok(None);
+    }
+    // Near duplicates share a vote in the walks.
+    if before.duplicates > 0 && before.region_values > 0 {
+        given.group_duplicates(graph, store, &config)?;
+    }
+    let mut solution = before.clone();
+    let problem = Problem { graph, config: &config, given: &given };
+    if !pooled::add_labels(problem, store, &mut solution, count)? {
+        return Ok(None);
+    }
+    solution.save(store)?;
+    Ok(Some(solution))
 }
 
 /// A warning, if more held-back labels are wrong with the unlabelled points than without (Seeger 3.1).

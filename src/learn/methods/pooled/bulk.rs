@@ -3,7 +3,7 @@
 use super::algebra::Matrix;
 use super::features::{TermFeatures, TermModel};
 use super::fitted::Needs;
-use super::links::fading::{assign_nearest_class, has_faded};
+use super::links::fading::settle_if_faded;
 use super::links::operator::copy_columns;
 use super::model::Model;
 use super::points::{Parts, PointBuffer, ShardReader, TextTables};
@@ -147,11 +147,7 @@ impl BulkScorer<'_> {
         let width = rows.len() / own_rows.len();
         let points = rows_of(walk_scores, own_rows).zip(nearest.read(own_rows.clone()));
         for (row, (walk_scores, nearest)) in rows.chunks_exact_mut(width).zip(points) {
-            if has_faded(&walk_scores[..columns]) {
-                // Among more than two classes, a tie of all could name one that is not near.
-                let class = if nearest.is_tie() && columns <= 2 { None } else { nearest.class() };
-                assign_nearest_class(&mut row[..columns], class);
-            }
+            settle_if_faded(&mut row[..columns], &walk_scores[..columns], *nearest);
         }
     }
 }

@@ -11,6 +11,8 @@
 //! | Weigh the experts on held-back labels | the first worker | `pool`, `weights` |
 //! | Score the points outside the sample | all workers | `bulk`, `model` |
 //!
+//! `incremental` adds a few later labels to the stored result, in place of these steps.
+//!
 //! The first worker holds about 16 bytes for each of the sample's words, and a row of 80 numbers for each term. Both go
 //! to disk if the budget is small.
 
@@ -27,6 +29,7 @@ mod features;
 mod fitted;
 mod format_1;
 mod gather;
+mod incremental;
 mod inputs;
 mod layout;
 mod links;
@@ -51,6 +54,7 @@ mod views;
 mod weights;
 mod words;
 
+pub(super) use incremental::add_labels;
 pub(super) use inputs::folds;
 pub(super) use saved::{from_bytes, from_store};
 pub(super) use screening::screen;

@@ -157,9 +157,17 @@ impl Records {
 impl<'a> Sample<'a> {
     /// Collective.
     pub fn draw(problem: Problem<'a>, parts: &Parts) -> Result<Self> {
-        let Problem { graph, config, given } = problem;
+        Self::with_share(problem, unlabelled_points(problem, parts) as f64 / problem.graph.all_points.max(1) as f64)
+    }
+
+    /// The labelled points alone. Collective.
+    pub fn of_labels(problem: Problem<'a>) -> Result<Self> {
+        Self::with_share(problem, 0.0)
+    }
+
+    /// With this `share` of the points that have no label. Collective.
+    fn with_share(Problem { graph, config, given }: Problem<'a>, share: f64) -> Result<Self> {
         let worker = graph.worker;
-        let share = unlabelled_points(problem, parts) as f64 / graph.all_points.max(1) as f64;
         let label_share = config.pool.most_labels as f64 / given.counts[0].iter().sum::<f64>();
         let is_kept = |label: Label, hash: u64| {
             let share = label_share.max(LEAST_LABELS_OF_CLASS / given.counts[0][label.class()]);

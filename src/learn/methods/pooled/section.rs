@@ -7,6 +7,7 @@ use super::words::table::TermTable;
 use crate::base::error::{Error, Result};
 use crate::runtime::cluster::Block;
 use crate::runtime::worker::Worker;
+use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -22,7 +23,8 @@ pub(super) trait Storable: Serialize + DeserializeOwned {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Section {
     pub name: String,
-    header: Vec<u8>,
+    /// Stored as a `Vec<u8>` would be, but copied in one piece.
+    header: Bytes,
     tables: Vec<TermTable>,
 }
 
@@ -32,7 +34,7 @@ pub(super) fn unreadable(cause: impl std::fmt::Display) -> Error {
 
 impl Section {
     pub fn of(mut value: impl Storable) -> Result<Self> {
-        let header = bincode::serialize(&value).map_err(Error::failure)?;
+        let header = bincode::serialize(&value).map_err(Error::failure)?.into();
         let tables = value.tables_mut().into_iter().map(|table| table.clone()).collect();
         Ok(Self { name: String::new(), header, tables })
     }

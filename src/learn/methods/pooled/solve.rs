@@ -26,7 +26,7 @@ use super::stand_ins;
 use super::words::corpus::Corpus;
 use crate::base::error::{Error, Result};
 use crate::base::ids::FamilyId;
-use crate::config::UsualWeights;
+use crate::config::{ExpertKind, UsualWeights};
 use crate::engine::Reach;
 use crate::learn::decide::Beliefs;
 use crate::learn::methods::{Checkpoints, Fitted, Problem};
@@ -360,6 +360,8 @@ fn last_pool(ensemble: &mut Ensemble, all_points: u64, fit: &mut Fit) -> Result<
     let mut lanes = pool.apply(ensemble)?;
     pool.score_held_back_apart(ensemble, &mut lanes)?;
     fit.trust = pool.trust(ensemble);
+    let ridge = ensemble.model.position_of(ExpertKind::Ridge);
+    fit.ridge_scale = ridge.map(|position| ensemble.model.pool.lanes[0].weights[position].factors[0]);
     fit.labels_alone_error = pool.labels_alone_error(ensemble);
     fit.iterations = fit.iterations.max(ensemble.sweeps);
     fit.converged &= ensemble.training.has_converged();

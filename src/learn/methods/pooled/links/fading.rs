@@ -28,6 +28,15 @@ pub(crate) fn assign_nearest_class(scores: &mut [f32], class: Option<ClassId>) {
     }
 }
 
+/// Replaces a point's `scores` with a narrow win for its `nearest` label, if its walks have faded.
+pub(crate) fn settle_if_faded(scores: &mut [f32], walk_scores: &[f32], nearest: NearestLabel) {
+    if has_faded(walk_scores) {
+        // Among more than two classes, a tie of all could name one that is not near.
+        let class = if nearest.is_tie() && scores.len() <= 2 { None } else { nearest.class() };
+        assign_nearest_class(scores, class);
+    }
+}
+
 /// Each own point's nearest label, if the walks have faded anywhere. Collective.
 pub(crate) fn nearest_labels_if_faded(
     Problem { graph, given, .. }: Problem,

@@ -4,7 +4,7 @@
 //! The visits are the fixed point of v = damping · W (v + u) / degree, where u is a label over the root of its point's
 //! degree. Only the regions keep a state, and Anderson acceleration shortens the way.
 
-use super::operator::{Links, Steps, column_blocks, inverse, keep_block};
+use super::operator::{Degrees, Links, Steps, column_blocks, inverse, keep_block};
 use crate::base::error::Result;
 use crate::base::ids::ClassId;
 use crate::engine::{Anderson, Shard};
@@ -38,15 +38,17 @@ struct Sources<'a> {
     layout: Layout,
     /// For each lane and column, what makes its mean number of visits 1. 0 if it has no label with a link.
     factors: Vec<f32>,
+    /// The positions among those of the ones that are walked. A block is a part of this list.
+    walked: &'a [usize],
 }
 
 impl<'a> Sources<'a> {
     /// Collective.
-    fn new(problem: Problem<'a>, links: &'a Links<'a>, depths: &Array<u32>) -> Result<Self> {
+    fn new(problem: Problem<'a>, links: &'a Links<'a>, depths: &Array<u32>, walked: &'a [usize]) -> Result<Self> {
         let Problem { graph, config, given } = problem;
         let layout = Layout::of(given);
         let columns = given.lanes * layout.columns();
-        let mut sources = Self { problem, links, layout, factors: vec![1.0; columns] };
+        let mut sources = Self { problem, links, layout, factors: vec![1.0; columns], walked };
         // The walks keep the sum of degree times value, so that of the visits is known beforehand.
         let mut masses = vec![0.0; columns + 1];
         let mut source = vec![0.0; columns];
@@ -92,54 +94,105 @@ impl<'a> Sources<'a> {
             source.clear();
             source.resize(self.factors.len(), 0.0);
             self.add(shard, label, &mut source);
-            add_multiple(&mut rows[(label.point().index() - points.start) * width..], 1.0, &source[block.clone()]);
+            let row = &mut rows[(label.point().index() - points.start) * width..];
+            for (value, &column) in row.iter_mut().zip(&self.walked[block.clone()]) {
+                *value += source[column];
+            }
         }
     }
+}
 
-    /// Turns the sums of the regions' means into visits.
-    fn to_visits(&self, shard: &Shard, points: &Range<usize>, rows: &mut [f32], factors: &mut Vec<f32>) {
-        let damping = self.problem.config.pool.damping as f32;
-        factors.clear();
-        factors.extend(
-            self.links.degrees.read(shard.rows_of(points)).iter().map(|degrees| damping * inverse(degrees.all)),
-        );
-        let width = rows.len() / points.len();
-        scale_rows(rows, factors, width);
-    }
+/// Turns the sums of the regions' means into visits.
+fn to_visits(problem: Problem, degrees: &[Degrees], rows: &mut [f32], factors: &mut Vec<f32>) {
+    let damping = problem.config.pool.damping as f32;
+    factors.clear();
+    factors.extend(degrees.iter().map(|degrees| damping * inverse(degrees.all)));
+    let width = rows.len() / degrees.len();
+    scale_rows(rows, factors, width);
 }
 
 /// `depths` tells which points a label reaches. Collective.
 pub(crate) fn walk(problem: Problem, links: &Links, depths: &Array<u32>, store: &mut Store) -> Result<Walks> {
-    let Problem { graph, given, .. } = problem;
-    let sources = Sources::new(problem, links, depths)?;
-    let columns = sources.factors.len();
-    let blocks = column_blocks(columns);
+    let all = Vec::from_iter(0..problem.given.lanes * Layout::of(problem.given).columns());
+    walk_columns(problem, links, depths, store, &all)
+}
+
+/// The same with only the `walked` columns, in their order. With several lanes, they must be all. Collective.
+pub(crate) fn walk_columns(
+    problem: Problem,
+    links: &Links,
+    depths: &Array<u32>,
+    store: &mut Store,
+    walked: &[usize],
+) -> Result<Walks> {
+    let sources = Sources::new(problem, links, depths, walked)?;
+    let blocks = column_blocks(walked.len());
     let mut steps = links.steps_for(&blocks)?;
     let (states, fit) = settle(&sources, &blocks, &mut steps, depths, store)?;
-    let mut scores = graph.point_array(columns)?;
-    let mut means = links.graph.streamed_region_array(columns / given.lanes)?;
-    let background = problem.given.sparse_background();
-    let mut factors = Vec::new();
-    let width = steps.width;
+    let mut visits = problem.graph.point_array(walked.len())?;
+    let mut means = links.graph.streamed_region_array(walked.len() / problem.given.lanes)?;
     for (block, state) in blocks.iter().zip(states) {
-        steps.finish(&state, &mut |shard, points, rows| {
-            sources.to_visits(shard, &points, rows, &mut factors);
-            let scores = scores.write(shard.rows_of(&points));
-            for (scores, visits) in scores.chunks_exact_mut(columns).zip(rows.chunks_exact(width)) {
-                scores[block.clone()].copy_from_slice(&visits[..block.len()]);
-            }
-            Ok(())
-        })?;
+        write_visits(problem, links, &mut steps, &state, block, &mut visits)?;
         keep_block(&state, block, &mut means);
     }
-    for rows in scores.chunks() {
-        let scores = scores.write(rows);
-        for lane in scores.chunks_exact_mut(columns / given.lanes) {
+    Ok(Walks { scores: into_scores(problem, visits), means, fit })
+}
+
+/// Each own point's scores in one lane, from the means that these `columns` of the regions' `states` hold. Collective.
+pub(crate) fn scores_from_means(
+    problem: Problem,
+    links: &Links,
+    states: &Array<f32>,
+    columns: &[usize],
+) -> Result<Array<f32>> {
+    let blocks = column_blocks(columns.len());
+    let mut steps = links.steps_for(&blocks)?;
+    let mut means = steps.new_means()?;
+    let mut visits = problem.graph.point_array(columns.len())?;
+    for block in &blocks {
+        for rows in states.chunks() {
+            let states = states.read(rows.clone()).chunks_exact(states.width());
+            for (means, state) in means.write(rows).chunks_exact_mut(steps.width).zip(states) {
+                means.iter_mut().zip(&columns[block.clone()]).for_each(|(mean, &column)| *mean = state[column]);
+            }
+        }
+        write_visits(problem, links, &mut steps, &means, block, &mut visits)?;
+    }
+    Ok(into_scores(problem, visits))
+}
+
+/// Fills one `block` of the points' `visits` from the regions' `means`. Collective.
+fn write_visits(
+    problem: Problem,
+    links: &Links,
+    steps: &mut Steps,
+    means: &Array<f32>,
+    block: &Range<usize>,
+    visits: &mut Array<f32>,
+) -> Result<()> {
+    let (width, columns) = (steps.width, visits.width());
+    let mut factors = Vec::new();
+    steps.finish(means, &mut |shard, points, rows| {
+        let own_rows = shard.rows_of(&points);
+        to_visits(problem, links.degrees.read(own_rows.clone()), rows, &mut factors);
+        for (visits, row) in visits.write(own_rows).chunks_exact_mut(columns).zip(rows.chunks_exact(width)) {
+            visits[block.clone()].copy_from_slice(&row[..block.len()]);
+        }
+        Ok(())
+    })
+}
+
+fn into_scores(Problem { given, .. }: Problem, mut visits: Array<f32>) -> Array<f32> {
+    let background = given.sparse_background();
+    let columns = visits.width() / given.lanes;
+    for rows in visits.chunks() {
+        let values = visits.write(rows);
+        for lane in values.chunks_exact_mut(columns) {
             to_scores(lane, background);
         }
-        f32::ln_1p_all(scores);
+        f32::ln_1p_all(values);
     }
-    Ok(Walks { scores, means, fit })
+    visits
 }
 
 /// The scores of a new point, whose regions have these mean `visits`.
@@ -191,7 +244,7 @@ fn settle(
             let (state, fit) = (&mut states[number], &mut fits[number]);
             fit.iterations += 1;
             steps.advance(state, &mut result, &mut |shard, points, rows| {
-                sources.to_visits(shard, &points, rows, &mut factors);
+                to_visits(sources.problem, links.degrees.read(shard.rows_of(&points)), rows, &mut factors);
                 sources.add_all(shard, points, block, rows);
                 Ok(())
             })?;
@@ -233,7 +286,8 @@ fn start(
     depths: &Array<u32>,
     state: &mut Array<f32>,
 ) -> Result<()> {
-    let even: Vec<f32> = sources.factors[block.clone()].iter().map(|&factor| f32::from(factor > 0.0)).collect();
+    let has_labels = |&column: &usize| f32::from(sources.factors[column] > 0.0);
+    let even = Vec::from_iter(sources.walked[block.clone()].iter().map(has_labels));
     let width = steps.width;
     steps.start(state, &mut |shard, points, rows| {
         for (row, &depth) in rows.chunks_exact_mut(width).zip(depths.read(shard.rows_of(&points))) {

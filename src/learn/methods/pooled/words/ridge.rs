@@ -10,6 +10,7 @@ use crate::base::error::Result;
 use crate::learn::fitting::LinearSystem;
 use crate::learn::methods::pooled::algebra::{Entry, Matrix, Preconditioner, Sparse, Values, add_multiple};
 use crate::learn::methods::pooled::training::Training;
+use crate::runtime::memory::Memory;
 use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 
@@ -83,6 +84,16 @@ impl Coefficients {
         let by_term = TermTable { rows: values.rows(), width: values.width(), values: values.into() };
         let constant = lanes.iter().flat_map(|lane| &lane.intercepts.constant).copied().collect();
         Ok(Self { intercepts: Intercepts { constant, by_feature: Vec::new() }, by_term: Some(by_term) })
+    }
+
+    /// Adds `factor` times a model that has the same terms and features.
+    pub fn add_multiple(&mut self, memory: &Memory, factor: f32, other: &Self) -> Result<()> {
+        add_multiple(&mut self.intercepts.constant, factor, &other.intercepts.constant);
+        add_multiple(&mut self.intercepts.by_feature, factor, &other.intercepts.by_feature);
+        if let Some((own, other)) = self.by_term.as_mut().zip(other.by_term.as_ref()) {
+            *own = own.plus_multiple(memory, factor, other)?;
+        }
+        Ok(())
     }
 
     /// Turns `scores` from zeros into those of a point whose `terms` are all multiplied by `factor`.
@@ -187,7 +198,21 @@ impl<'a> Ridge<'a> {
     }
 
     pub fn solve(&self, lane: usize) -> Result<Solved> {
-        let duals = self.duals(lane)?;
+        let Training { memory, layout, targets, .. } = self.training;
+        let even = 1.0 / layout.alternatives() as f32;
+        let centred = targets.map_rows(memory, layout.columns(), |index, centred, target| {
+            if !self.training.examples[index].is_held_back_in(lane) {
+                for (value, probability) in centred.iter_mut().zip(target) {
+                    *value = probability - even;
+                }
+            }
+        })?;
+        self.solve_for(lane, centred)
+    }
+
+    /// Fits any `targets`, which have a row for each example. Those that the lane holds back must be zeros.
+    pub fn solve_for(&self, lane: usize, targets: Matrix) -> Result<Solved> {
+        let duals = self.duals(lane, targets)?;
         let mut by_term = None;
         if let Some(terms) = &self.terms {
             let all = by_term.insert(self.training.zeros(terms.all, duals.width())?);
@@ -218,8 +243,8 @@ impl<'a> Ridge<'a> {
     }
 
     /// Each column is a system of its own, and they share the passes over the examples.
-    fn duals(&self, lane: usize) -> Result<Matrix> {
-        let Training { memory, config, layout, targets, .. } = self.training;
+    fn duals(&self, lane: usize, targets: Matrix) -> Result<Matrix> {
+        let Training { memory, config, .. } = self.training;
         let penalties = self.penalties(lane)?;
         // About what the terms add to the kernel's diagonal.
         let of_terms = if self.terms.is_some() { 1.0 } else { 0.0 };
@@ -229,18 +254,10 @@ impl<'a> Ridge<'a> {
             inverse_diagonal.push(if penalty > 0.0 { (penalty + of_terms).recip() } else { 0.0 });
         });
         let preconditioner = Preconditioner::new(memory, inverse_diagonal, &self.leading)?;
-        let even = 1.0 / layout.alternatives() as f32;
-        let residuals = targets.map_rows(memory, layout.columns(), |index, residuals, target| {
-            if !self.training.examples[index].is_held_back_in(lane) {
-                for (residual, probability) in residuals.iter_mut().zip(target) {
-                    *residual = probability - even;
-                }
-            }
-        })?;
-        let mut duals = self.training.zeros(residuals.rows(), residuals.width())?;
+        let mut duals = self.training.zeros(targets.rows(), targets.width())?;
         let tolerance = config.solver.tolerance.value().unwrap_or(config.pool.tolerance).max(f32::EPSILON.into());
         let system = LaneSystem { ridge: self, penalties, preconditioner };
-        self.training.note_convergence(system.solve(&mut duals, residuals, tolerance, config.solver.max_iterations)?);
+        self.training.note_convergence(system.solve(&mut duals, targets, tolerance, config.solver.max_iterations)?);
         Ok(duals)
     }
 }

@@ -42,6 +42,17 @@ impl TermTable {
         Ok(Self { rows: matrix.rows(), width: matrix.width(), values: Arc::new(values) })
     }
 
+    /// This table plus `factor` times another of its shape.
+    pub fn plus_multiple(&self, memory: &Memory, factor: f32, other: &Self) -> Result<Self> {
+        let mut values = self.values.copy(memory)?;
+        values.zip_rows(&other.values, |_, halves, others| {
+            for (half, &other) in halves.iter_mut().zip(others) {
+                *half = half::bf16::from_f32(widen(*half) + factor * widen(other)).to_bits();
+            }
+        });
+        Ok(Self { values: Arc::new(values), ..*self })
+    }
+
     /// Adds each of these rows, times the factor beside it, to `sums`.
     #[inline]
     pub fn add_rows(&self, rows: &[(u32, f32)], sums: &mut [f32]) {
