@@ -64,9 +64,6 @@ impl SampleFit {
 /// Fits an expert. It gives none if the expert finds nothing to go by.
 pub(super) type SampleJob = Box<dyn Fn(&Ensemble) -> Result<Option<SampleFit>> + Send + Sync>;
 
-/// With less heap than this for each thread, experts are fitted one at a time.
-const ROOM_FOR_SEVERAL: usize = 32 << 20;
-
 pub(super) struct Ensemble<'a> {
     pub training: Training<'a>,
     /// Each point's evidence.
@@ -178,7 +175,7 @@ impl<'a> Ensemble<'a> {
     /// Fits the waiting experts and takes them in. Each has steps for one thread, during which the others use the rest.
     pub fn fit_waiting(&mut self) -> Result<()> {
         let waiting = std::mem::take(&mut self.waiting);
-        let at_once = if self.training.memory.workspace() < ROOM_FOR_SEVERAL { 1 } else { usize::MAX };
+        let at_once = if self.training.has_room_for_several() { usize::MAX } else { 1 };
         for experts in waiting.chunks(at_once) {
             let fits = self.training.in_parallel(experts.len(), &|number| experts[number].2(self))?;
             for (&(kind, standing, _), fit) in experts.iter().zip(fits) {
@@ -228,8 +225,10 @@ impl<'a> Ensemble<'a> {
     }
 
     /// How like the labelled points each point of the sample is, by its words or else by these scores of the walks.
-    pub fn fit_familiarities(&mut self, walk_scores: Option<&Matrix>, body: Option<FamilyId>) -> Result<Vec<f32>> {
-        let Self { training, model, corpus, .. } = self;
+    /// Also gives the model that can tell this of other points.
+    pub fn fit_familiarities(&self, walk_scores: Option<&Matrix>, body: Option<FamilyId>) -> Result<(Vec<f32>, Model)> {
+        let Self { training, corpus, .. } = self;
+        let mut model = self.model.clone();
         let mut familiarities = vec![f32::NAN; training.points.len()];
         if let Some(corpus) = corpus
             && corpus.has_words()
@@ -250,14 +249,14 @@ impl<'a> Ensemble<'a> {
             familiarities.iter().zip(&training.points).filter(|(value, point)| !value.is_nan() && point.is_reached());
         model.pool.familiarities = Ranks::of(known.map(|(&value, _)| value.into()).collect());
         if let Some(body) = body
-            && let Some(terms) = &self.model.terms
+            && let Some(terms) = &model.terms
             && let Some((strangeness, rows)) = Strangeness::fit(&self.training, &self.records, terms, body)?
         {
-            self.model.pool.strangeness = Some(strangeness);
+            model.pool.strangeness = Some(strangeness);
             for row in rows {
                 familiarities[row] = f32::NEG_INFINITY;
             }
         }
-        Ok(familiarities)
+        Ok((familiarities, model))
     }
 }

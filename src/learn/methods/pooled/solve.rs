@@ -298,9 +298,19 @@ impl<'a> FitContext<'a> {
         let of_sample = |walks: &Sweep| self.bulk.sample.collect_columns(&walks.scores, 0..layout.columns());
         let walk_scores = self.walks.as_ref().map(of_sample).transpose()?;
         let body = crate::learn::methods::body_family(&graph.families);
-        let familiarities = self.on_root(|ensemble| ensemble.fit_familiarities(walk_scores.as_ref(), body))?;
+        let lanes = self.on_root(|ensemble| last_pool(ensemble, graph.all_points, fit))?;
+        let judged = self.on_root(|ensemble| {
+            let lanes = lanes.as_ref().expect("the first worker has them");
+            let (familiar, unfairness) = ensemble.training.side_by_side(
+                || ensemble.fit_familiarities(walk_scores.as_ref(), body),
+                || fairness::find(ensemble, lanes),
+            );
+            let familiarities;
+            (familiarities, ensemble.model) = familiar?;
+            Ok((familiarities, unfairness?))
+        })?;
+        let (familiarities, unfairness) = judged.unzip();
         let familiarities = familiarities.unwrap_or_default();
-        let (lanes, unfairness) = self.on_root(|ensemble| last_pool(ensemble, graph.all_points, fit))?.unzip();
         let unfairness: Option<Unfairness> = self.share(unfairness)?;
         let student = hand_over(self, lanes.as_deref(), fit)?;
         // Its details are JSON, which the workers' own encoding cannot read.
@@ -352,8 +362,8 @@ fn first_pool(ensemble: &mut Ensemble) -> Result<(Vec<Matrix>, Vec<f32>)> {
     Ok((lanes, means))
 }
 
-/// The sample's scores in each lane, and what is wrong with the labels. Notes in `fit` how it went.
-fn last_pool(ensemble: &mut Ensemble, all_points: u64, fit: &mut Fit) -> Result<(Vec<Matrix>, Option<Unfairness>)> {
+/// The sample's scores in each lane. Notes in `fit` how it went.
+fn last_pool(ensemble: &mut Ensemble, all_points: u64, fit: &mut Fit) -> Result<Vec<Matrix>> {
     ensemble.first_pool.clear();
     let mut pool = Pool::weigh(ensemble);
     pool.adjust(ensemble, all_points)?;
@@ -371,6 +381,5 @@ fn last_pool(ensemble: &mut Ensemble, all_points: u64, fit: &mut Fit) -> Result<
     let share = pool.background_share().map(|share| (share * steps).round() / steps);
     fit.details.extend((shortlisted > 0).then(|| (Fit::SHORTLIST.to_owned(), shortlisted.into())));
     fit.details.extend(share.map(|share| ("background_share".to_owned(), share.into())));
-    let unfairness = fairness::find(ensemble, &lanes)?;
-    Ok((lanes, unfairness))
+    Ok(lanes)
 }

@@ -18,6 +18,8 @@ const STAND_INS: usize = 1000;
 const LEAST_OWN_LABELS: usize = 5;
 /// No step has more tasks than this to do at once.
 const MOST_THREADS: usize = 6;
+/// With less heap than this for each thread, experts are fitted one at a time.
+const ROOM_FOR_SEVERAL: usize = 32 << 20;
 
 /// A point of the sample that the experts learn from.
 #[derive(Clone, Copy)]
@@ -185,6 +187,15 @@ impl<'a> Training<'a> {
     /// The results of this many independent tasks, in order.
     pub fn in_parallel<T: Send>(&self, tasks: usize, run: &(dyn Fn(usize) -> Result<T> + Sync)) -> Result<Vec<T>> {
         self.threads.install(|| (0..tasks).into_par_iter().with_max_len(1).map(run).collect())
+    }
+
+    /// The results of two independent tasks, which run at once if the budget has room for both.
+    pub fn side_by_side<A: Send, B: Send>(&self, a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
+        if self.has_room_for_several() { self.threads.join(a, b) } else { (a(), b()) }
+    }
+
+    pub fn has_room_for_several(&self) -> bool {
+        self.memory.workspace() >= ROOM_FOR_SEVERAL
     }
 
     /// Each lane's scores for the sample. `score` gets a point, and a row of zeros for each lane.

@@ -13,7 +13,7 @@ use multiversion::multiversion;
 use std::ops::Range;
 
 /// The widths of panel that have a kernel.
-const PANELS: [usize; 6] = [4, 8, 16, 32, 48, 80];
+const PANELS: [usize; 7] = [4, 8, 16, 24, 32, 48, 80];
 const RUN_ENTRIES: usize = 32 << 10;
 const RUN_VALUES: usize = 32 << 10;
 /// How many entries ahead a dense row is fetched.
@@ -133,7 +133,8 @@ impl Sparse {
                 ..=4 => Self::multiply_panel::<4>,
                 5..=8 => Self::multiply_panel::<8>,
                 9..=16 => Self::multiply_panel::<16>,
-                17..=32 => Self::multiply_panel::<32>,
+                17..=24 => Self::multiply_panel::<24>,
+                25..=32 => Self::multiply_panel::<32>,
                 33..=48 => Self::multiply_panel::<48>,
                 _ => Self::multiply_panel::<80>,
             };
@@ -211,7 +212,7 @@ impl Run<'_> {
             && let Some(later) = self.entries.get(position + AHEAD)
         {
             let values = packed.as_ptr().cast::<f32>();
-            for line in 0..WIDTH / LINE_VALUES {
+            for line in 0..WIDTH.div_ceil(LINE_VALUES) {
                 prefetch(values, later.column as usize * WIDTH + line * LINE_VALUES);
             }
         }
@@ -248,6 +249,10 @@ fn scatter_run<const WIDTH: usize>(run: &Run<'_>, dense: &[f32], values: Values,
     for (row, dense) in dense.chunks_exact(run.width).enumerate() {
         let mut padded = [0.0; WIDTH];
         padded[..run.panel.len()].copy_from_slice(&dense[run.panel.clone()]);
+        // Often only the labelled points have anything to send.
+        if padded.iter().all(|&value| value == 0.0) {
+            continue;
+        }
         let padded = std::hint::black_box(padded);
         for position in run.entries_of(row) {
             let Entry { column, value } = run.entry(position, packed);
@@ -270,7 +275,7 @@ mod tests {
             let entries = (0..9).map(|column| Entry { column: column as u32, value: cell(row, column) });
             sparse.push_row(&Vec::from_iter(entries.filter(|entry| entry.value != 0.0)));
         }
-        for width in [1, 4, 5, 16, 17, 40, 53, 90] {
+        for width in [1, 4, 5, 16, 17, 25, 40, 53, 90] {
             let mut dense = Matrix::on_heap(9, width);
             for (index, value) in dense.write(0..9).iter_mut().enumerate() {
                 *value = (index % 11) as f32;

@@ -76,13 +76,15 @@ fn fit(ensemble: &Ensemble) -> Result<Option<SampleFit>> {
         Ok((TermTable::new(memory, &by_word)?, scores))
     };
     let mut vetoes = false;
-    fit_lane(0)?.1.each_row(|row, scores| {
+    let first = fit_lane(0)?;
+    first.1.each_row(|row, scores| {
         vetoes |= !training.points[row].has_label() && scores.iter().any(|&score| score < 0.0);
     });
     if !vetoes {
         return Ok(None);
     }
-    let (lanes, scores) = training.each_lane(&fit_lane)?;
+    let others = training.in_parallel(training.lanes - 1, &|other| fit_lane(other + 1))?;
+    let (lanes, scores) = [first].into_iter().chain(others).unzip();
     Ok(Some(SampleFit::new(Visits { lanes }, scores)))
 }
 
