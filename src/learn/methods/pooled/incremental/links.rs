@@ -31,7 +31,7 @@ pub(super) fn add(
     problem: Problem,
     store: &mut Store,
     new: &NewLabels,
-    model: &Model,
+    model: &mut Model,
     depths: &Array<u32>,
     scores: &mut Scores,
     RegionStates { width, segment }: RegionStates,
@@ -43,6 +43,14 @@ pub(super) fn add(
     })?;
 
     walk_again(problem, &links, store, (new, model, depths), &mut states, &mut scores.pooled)?;
+    // With links, the classes' biases follow the counts of their labels.
+    let growths = new.log_growths(problem.given);
+    add_multiple(&mut model.pool.lanes[0].biases, 1.0, &growths);
+    for rows in scores.pooled.chunks() {
+        for pooled in scores.pooled.write(rows).chunks_exact_mut(growths.len()) {
+            add_multiple(pooled, 1.0, &growths);
+        }
+    }
     let moved = moved_probabilities(problem, store, model, &scores.pooled)?;
     pass_on(&links, model, moved, &mut states, &mut scores.pooled)?;
     if model.likenesses().is_none() {

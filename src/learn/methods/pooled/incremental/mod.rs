@@ -55,7 +55,7 @@ pub(in crate::learn::methods) fn add_labels(
     }
     if !model.pool.link_families.is_empty() {
         let states = links::RegionStates { width: solution.widths().region, segment: &mut segment };
-        links::add(problem, store, &new, &model, &reach.points, &mut scores, states)?;
+        links::add(problem, store, &new, &mut model, &reach.points, &mut scores, states)?;
     }
     if worker.team.is_root() {
         saved::write(&model, &mut segment)?;

@@ -3,7 +3,7 @@
 use crate::base::error::Result;
 use crate::base::ids::ClassId;
 use crate::engine::Shard;
-use crate::learn::labels::Label;
+use crate::learn::labels::{GivenLabels, Label};
 use crate::learn::methods::Problem;
 use crate::results::decision::Dispute;
 use crate::store::{Relation, Status, Store, Verdict};
@@ -67,6 +67,12 @@ impl<'a> NewLabels<'a> {
         let share = config.update.new_labels;
         is_within(share, since.iter().sum(), given.points as f64)
             && since.iter().zip(&given.counts[0]).all(|(&added, &all)| is_within(CLASS_GROWTH * share, added, all))
+    }
+
+    /// For each class, how much they raise ln(1 + its number of labels).
+    pub fn log_growths(&self, given: &GivenLabels) -> Vec<f32> {
+        let growth = |(&all, &added): (&f64, &u64)| (all.ln_1p() - (all - added as f64).max(0.0).ln_1p()) as f32;
+        given.counts[0].iter().zip(&self.counts).map(growth).collect()
     }
 
     /// The classes that any of them names.
